@@ -1,0 +1,1 @@
+"""Almanac keeps reference data fresh and jobs on time."""

@@ -1,0 +1,1 @@
+"""The HTTP API. One module a resource: parse, call, render."""

@@ -1,0 +1,1 @@
+"""Profiles, dictionaries and structures."""

@@ -1,0 +1,1 @@
+"""What happens to jobs and runs, and when. It is handed its clock and its steps."""

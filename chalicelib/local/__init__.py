@@ -1,0 +1,1 @@
+"""Local mode: the deployed handlers on moto, with what AWS would add."""

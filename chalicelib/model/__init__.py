@@ -1,0 +1,1 @@
+"""Specs, cron, filters and templates. Pure: no files, no network, no AWS."""

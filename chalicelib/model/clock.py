@@ -1,0 +1,63 @@
+"""Time. Inside Almanac an instant is whole milliseconds since 1970; outside it is ISO 8601 in UTC."""
+
+import time
+from datetime import UTC, datetime, timedelta
+from typing import Annotated
+from zoneinfo import ZoneInfo
+
+from pydantic import AfterValidator, AwareDatetime
+
+from chalicelib.model.errors import Invalid
+
+SECOND = 1000
+MINUTE = 60 * SECOND
+HOUR = 60 * MINUTE
+DAY = 24 * HOUR
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+class Clock:
+    """The real clock. Tests hand the engine a subclass that they move themselves."""
+
+    def now(self) -> int:
+        return time.time_ns() // 1_000_000
+
+    def sleep_until(self, instant: int) -> None:
+        while (left := instant - self.now()) > 0:
+            time.sleep(left / SECOND)
+
+
+def to_datetime(instant: int, timezone: str = "UTC") -> datetime:
+    return (_EPOCH + timedelta(milliseconds=instant)).astimezone(ZoneInfo(timezone))
+
+
+def to_instant(moment: datetime) -> int:
+    return (moment - _EPOCH) // timedelta(milliseconds=1)
+
+
+def iso(instant: int) -> str:
+    precision = "milliseconds" if instant % SECOND else "seconds"
+    return to_datetime(instant).isoformat(timespec=precision).replace("+00:00", "Z")
+
+
+def iso_or_none(instant: int | None) -> str | None:
+    return None if instant is None else iso(instant)
+
+
+def check_timezone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (KeyError, ValueError, OSError) as error:
+        raise Invalid(f"unknown time zone '{name}'; use an IANA name such as Europe/Moscow") from error
+    return name
+
+
+def _in_utc(moment: datetime) -> datetime:
+    if not 1970 <= moment.year < 9999:
+        raise Invalid("the year must be from 1970 to 9998")
+    return moment.astimezone(UTC)
+
+
+Timezone = Annotated[str, AfterValidator(check_timezone)]
+Instant = Annotated[AwareDatetime, AfterValidator(_in_utc)]

@@ -1,0 +1,1 @@
+"""Everything that leaves Almanac: guarded HTTP, signing, AMQP and mail."""

@@ -1,0 +1,1 @@
+"""One module a step. A step does its work and returns an outcome; only the engine commits it."""

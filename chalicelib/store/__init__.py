@@ -1,0 +1,1 @@
+"""The table, the bucket, the queues and the secrets."""

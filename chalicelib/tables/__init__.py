@@ -1,0 +1,1 @@
+"""Readers, mapping, validation and diffs. Files in, files out, no AWS."""
