@@ -1,0 +1,63 @@
+"""Typed records as they are stored: one text column a field, under the field's name, in one spelling a type.
+
+Text is the only Parquet type that keeps `17.7250` and a 23-digit integer as written. The spellings are JSON's:
+`-12.50` (never an exponent), `true`, `2024-02-01`, `10:30:00`, `2024-02-01T10:30:00.25+03:00`, and minified JSON.
+"""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from chalicelib.model import exact
+from chalicelib.model.schema import Schema, SchemaField
+from chalicelib.tables import sql
+
+_BARE_IN_JSON = ("integer", "number", "boolean", "object", "array")
+_PLAIN_IN_JSON = ("date", "datetime", "time")
+
+
+def parquet(files: Iterable[Path]) -> str:
+    """The relation that stored files make, in their order."""
+    return f"read_parquet([{sql.literals(files)}], hive_partitioning = false)"
+
+
+def store(db: sql.Connection, relation: str, schema: Schema, path: Path) -> None:
+    """Write a relation in the stored form."""
+    db.execute(f"COPY (SELECT {columns(schema)} FROM {relation}) TO {sql.literal(path)} (FORMAT parquet)")
+
+
+def columns(schema: Schema) -> str:
+    return ", ".join(map(sql.name, schema.names))
+
+
+def comparable(field: SchemaField, text: str | None = None) -> str:
+    """Text that compares and sorts, in SQL and in Python alike, as the field's values do: 9 < 10, and 1.5 = 1.50.
+
+    It reads the field's column, or `text`, any SQL expression in the stored spelling.
+    """
+    text = text or sql.name(field.name)
+    if field.type in ("integer", "number"):
+        # The count of whole digits leads, so longer is larger; a negative number has every digit turned over.
+        whole = f"(strpos({text} || '.', '.') - 1)::INTEGER"
+        digits = f"rtrim({text}, '0')" if field.type == "integer" else f"rtrim(replace({text}, '.', ''), '0')"
+        return (
+            f"(CASE WHEN starts_with({text}, '-') AND ltrim({text}, '-0.') <> '' "
+            f"THEN 'n' || (9999999 - {whole}) || translate({digits}, '0123456789-', '9876543210') || '~' "
+            f"WHEN starts_with({text}, '-') THEN 'p1000001' ELSE 'p' || (1000000 + {whole}) || {digits} END)"
+        )
+    if field.type == "datetime":
+        return f"strftime(TRY_CAST({text} AS TIMESTAMPTZ)::TIMESTAMP, '%Y-%m-%dT%H:%M:%S.%f')"
+    return text
+
+
+def json_text(fields: Iterable[SchemaField], table: str = "") -> str:
+    """A record's JSON text, from the columns of these fields (of `table`, if given)."""
+    parts = []
+    for field in fields:
+        column = f"{table}.{sql.name(field.name)}" if table else sql.name(field.name)
+        if field.type in _PLAIN_IN_JSON:
+            column = f"""'"' || {column} || '"'"""
+        elif field.type not in _BARE_IN_JSON:
+            column = f"to_json({column})::VARCHAR"
+        label = exact.dumps(field.name).decode()
+        parts.append(f"{sql.quote((',' if parts else '') + label + ':')}, coalesce({column}, 'null')")
+    return "concat(" + ", ".join(["'{'", *parts, "'}'"]) + ")"

@@ -1,0 +1,100 @@
+"""The one way to get a DuckDB connection, and the one way for users' text to enter SQL."""
+
+import os
+import threading
+from collections.abc import Iterable, Sequence
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from chalicelib.model.errors import Conflict
+
+Connection = duckdb.DuckDBPyConnection
+
+_LOCAL_MEMORY_MB = 640  # With Python's own share, a process stays under 1 GB. The rest spills to disk.
+_MEMORY_MB_A_THREAD = 150
+
+
+def connect(folder: Path, readable: Iterable[Path] = ()) -> Connection:
+    """An in-memory database that reaches only `folder` and the `readable` files, and whose settings are locked."""
+    folder = folder.resolve()
+    folder.mkdir(parents=True, exist_ok=True)
+    memory = int(os.environ.get("AWS_LAMBDA_FUNCTION_MEMORY_SIZE", "0")) // 2 or _LOCAL_MEMORY_MB
+    db = duckdb.connect(
+        config={
+            "autoinstall_known_extensions": False,
+            "autoload_known_extensions": False,
+            "allow_community_extensions": False,
+            "allow_persistent_secrets": False,
+            "python_enable_replacements": False,
+            "enable_external_file_cache": False,
+            "home_directory": str(folder),
+            "temp_directory": str(folder / f"spill-{os.urandom(6).hex()}"),
+            "memory_limit": f"{memory}MB",
+            "threads": max(1, min(os.cpu_count() or 1, memory // _MEMORY_MB_A_THREAD)),
+        }
+    )
+    db.execute(
+        f"""SET GLOBAL TimeZone = 'UTC'; SET enable_progress_bar = false;
+        SET allowed_directories = [{literal(folder)}]; SET allowed_paths = [{literals(readable)}];
+        SET enable_external_access = false; SET lock_configuration = true"""
+    )
+    return db
+
+
+def quote(text: str, mark: str = "'") -> str:
+    """`text` as a string, or with `mark='"'` as a name. SQL text cannot hold a NUL, so a string spells it out."""
+    quoted = mark + text.encode(errors="replace").decode().replace(mark, mark * 2) + mark
+    if "\0" in text:
+        return "(" + quoted.replace("\0", "' || chr(0) || '") + ")" if mark == "'" else quoted.replace("\0", "\ufffd")
+    return quoted
+
+
+def name(text: str) -> str:
+    return quote(text, '"')
+
+
+def literal(value: str | int | Decimal | Path | None) -> str:
+    """Any value as the text that a stored record would hold for it."""
+    if value is None:
+        return "NULL::VARCHAR"
+    if isinstance(value, Path):
+        return quote(str(value.resolve()))
+    if isinstance(value, bool):
+        return quote(str(value).lower())
+    return quote(format(value, "f") if isinstance(value, Decimal) and abs(value.adjusted()) < 400 else str(value))
+
+
+def literals(values: Iterable[str | int | Decimal | Path | None]) -> str:
+    return ", ".join(map(literal, values))
+
+
+def row(db: Connection, query: str, parameters: Sequence[object] = ()) -> tuple[Any, ...]:
+    """The first row of a query, or an empty tuple."""
+    return db.execute(query, parameters).fetchone() or ()
+
+
+class Stop:
+    """Lets another thread end a conversion. The working thread then raises `Conflict`."""
+
+    def __init__(self) -> None:
+        self._stopped = threading.Event()
+        self._db: Connection | None = None
+
+    def watch(self, db: Connection) -> None:
+        self._db = db
+
+    def stop(self) -> None:
+        """Safe to call again; a query that starts just after one call is ended by the next."""
+        self._stopped.set()
+        if self._db is not None:
+            try:
+                self._db.interrupt()
+            except duckdb.ConnectionException:
+                self._db = None  # The work had already ended.
+
+    def check(self) -> None:
+        if self._stopped.is_set():
+            raise Conflict("The load was stopped")
