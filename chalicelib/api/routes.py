@@ -1,0 +1,103 @@
+"""From a request to its response: find the route, check the key, parse, call, and turn errors into HTTP."""
+
+from collections.abc import Mapping
+from functools import cache
+from importlib import import_module
+from typing import Any
+from urllib.parse import unquote
+
+from chalicelib.api.router import ROUTES, Access, Request, Response, Route
+from chalicelib.model.clock import iso
+from chalicelib.model.errors import AlmanacError, Forbidden, NotAllowed, NotFound, TooLarge, Transient, Unauthorized
+from chalicelib.model.spec import Spec
+from chalicelib.store import keys, table
+from chalicelib.store.telemetry import logger
+
+MODULES = ("service", "keys", "settings", "jobs", "runs", "tasks", "structures", "locks")
+
+MAX_RESPONSE = 4_400_000  # Lambda's 6 MB, less base64's third.
+
+_GRANTS: dict[keys.Role, tuple[Access, ...]] = {
+    "admin": ("read", "trigger", "write", "admin"),
+    "write": ("read", "trigger", "write"),
+    "read": ("read",),
+    "trigger": ("trigger",),
+}
+
+
+@cache
+def all_routes() -> list[Route]:
+    for module in MODULES:
+        import_module(f"chalicelib.api.{module}")
+    return sorted(ROUTES, key=lambda route: route.path.count("{"))  # /now/trigger before /now/{id}
+
+
+def handle(request: Request) -> Response:
+    try:
+        response = _serve(request)
+        if len(response.body) > MAX_RESPONSE:
+            raise TooLarge(f"The answer would pass {MAX_RESPONSE:,} bytes; ask for fewer items or columns")
+    except AlmanacError as error:
+        response = _refusal(request, error)
+    except Exception as error:
+        logger.exception("A request failed", extra={"method": request.method, "path": request.path})
+        outage = Transient("A service that Almanac relies on did not answer; try again")
+        response = _refusal(request, outage if table.is_outage(error) else AlmanacError("See the API's log"))
+    response.headers = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff", **response.headers}
+    return response
+
+
+def _serve(request: Request) -> Response:
+    path = request.path.rstrip("/") or "/"
+    matches = [(route, found) for route in all_routes() if (found := route.pattern.fullmatch(path))]
+    if not matches:
+        raise NotFound(f"There is no route {request.path}; /docs lists them")
+    route, found = next(((route, found) for route, found in matches if route.method == request.method), (None, None))
+    if route is None or found is None:
+        allowed = ", ".join(sorted({route.method for route, _ in matches}))
+        refusal = _refusal(request, NotAllowed(f"{request.path} takes {allowed}"))
+        refusal.headers["Allow"] = allowed
+        return refusal
+    if route.access != "public":
+        request.key = _authorize(request.headers, route.access)
+    result = route.handler(request, **_arguments(request, route, found.groupdict()))
+    if isinstance(result, Response):
+        return result
+    return Response(status=204) if result is None else Response.json(result.dump(), route.status)
+
+
+def _authorize(headers: Mapping[str, str], access: Access) -> keys.ApiKey:
+    scheme, _, token = headers.get("authorization", "").partition(" ")
+    if scheme.lower() != "bearer" or not token.strip():
+        raise Unauthorized("Send the header `Authorization: Bearer KEY`")
+    key = keys.find(token.strip())
+    if key is None:
+        raise Unauthorized("The key is unknown or has been deleted")
+    if access not in _GRANTS[key.role]:
+        raise Forbidden(f"This needs {access} access, and the key's role is '{key.role}'")
+    if access == "admin" and key.project:
+        raise Forbidden(f"This concerns the whole tenant, and the key is limited to project '{key.project}'")
+    return key
+
+
+def _arguments(request: Request, route: Route, parameters: dict[str, str]) -> dict[str, Any]:
+    arguments: dict[str, Any] = {
+        name: value if name in route.raw else unquote(value) for name, value in parameters.items()
+    }
+    if "query" in route.hints:
+        arguments["query"] = route.hints["query"].parse(dict(request.query))
+    if "body" in route.hints:
+        kind, body = route.hints["body"], request.json()
+        arguments["body"] = kind.parse(body) if isinstance(kind, type) and issubclass(kind, Spec) else body
+    return arguments
+
+
+def _refusal(request: Request, error: AlmanacError) -> Response:
+    body: dict[str, Any] = {"type": error.type, "title": error.title, "invalid params": error.message}
+    if request.path.startswith("/task/cfg/"):
+        body = {"result": "failure", "message": error.message, "timestamp": iso(request.now)}
+        body |= {"status": error.status, "error": error.title, "path": request.path}
+    response = Response.json(body, error.status)
+    if isinstance(error, Unauthorized):
+        response.headers["WWW-Authenticate"] = "Bearer"
+    return response

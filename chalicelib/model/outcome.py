@@ -1,0 +1,92 @@
+"""The contract between the engine and a step."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from chalicelib.model.clock import Clock
+from chalicelib.model.job import Job
+from chalicelib.model.record import Lane, Write
+from chalicelib.model.run import Run
+from chalicelib.model.settings import TenantSettings
+from chalicelib.model.step import InnerStep
+from chalicelib.model.template import Scope
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outcome:
+    """`effects` share one transaction with the run. If one of them is stale, the step is called again."""
+
+    message: str = ""  # The line in the run's log. Progress may have none.
+    effects: Sequence[Write] = ()
+    load: dict[str, Any] = field(default_factory=dict)  # Merged into the run's load report.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Done(Outcome):
+    result: Any = None  # Later steps read it as {{steps.ID}}.
+    then: Sequence[InnerStep] = ()  # Steps to take next. Their ids must be new to the run.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Progress(Outcome):
+    """Part of the step is done. It is called again at once, or after a crash or a retry, with `run.state`."""
+
+    state: dict[str, Any]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sleep(Outcome):
+    """The step is done, and the next one starts `seconds` later."""
+
+    seconds: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Retry(Outcome):
+    """Raising `Transient` means the same."""
+
+    after: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stop(Outcome):
+    """The run succeeds here, without its remaining steps."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fail(Outcome):
+    """Raising any other `AlmanacError` means the same. A retry by hand resumes at this step."""
+
+
+class Context(Protocol):
+    @property
+    def run(self) -> Run: ...
+
+    @property
+    def job(self) -> Job: ...
+
+    @property
+    def clock(self) -> Clock: ...
+
+    @property
+    def settings(self) -> TenantSettings: ...
+
+    @property
+    def scope(self) -> Scope:
+        """What templates can name."""
+
+    def stopped(self) -> bool:
+        """Whether the run was cancelled or taken over. The step's outcome would then be dropped."""
+
+    def on_stop(self, interrupt: Callable[[], None]) -> None:
+        """Have `interrupt` called, from another thread, within seconds of that happening during this call."""
+
+
+@dataclass(frozen=True)
+class StepKind:
+    """`turn` names a lock that the run holds while it executes the step, so that such steps never interleave."""
+
+    call: Callable[[Context, Any], Outcome]
+    lane: Callable[[Run, Any], Lane] = lambda run, step: "worker"
+    turn: Callable[[Run, Any], str | None] = lambda run, step: None

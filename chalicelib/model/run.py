@@ -1,0 +1,128 @@
+"""A run: one execution of a job's steps, with its log."""
+
+from typing import Any, Literal
+
+from msgspec import Struct, field
+
+from chalicelib.model.clock import DAY
+from chalicelib.model.job import Job
+from chalicelib.model.record import Due, Key, Lane, ListIndex, Listing, Pace, Record
+from chalicelib.model.step import InnerStep, Step
+
+Status = Literal["waiting", "queued", "running", "succeeded", "failed", "skipped", "cancelled"]
+Cause = Literal["schedule", "manual", "backfill", "upstream", "signal", "record", "upload", "drop"]
+Level = Literal["info", "warning", "error"]
+
+FINAL: frozenset[Status] = frozenset({"succeeded", "failed", "skipped", "cancelled"})
+RETENTION = 30 * DAY
+MAX_EVENTS = 100
+MAX_MESSAGE = 1000
+
+
+class Event(Struct, array_like=True, omit_defaults=True):
+    at: int
+    type: str
+    message: str
+    level: Level = "info"
+    step: str | None = None
+    attempt: int = 0
+
+
+class Subject(Struct):
+    """The record that a scenario's run is about, as it was when it entered."""
+
+    structure: str
+    id: str
+    fields: dict[str, Any]
+
+
+class Backfill(Struct):
+    id: str
+    jobs: list[str]  # Of these upstreams, only this backfill's own runs count.
+    lane: int
+
+
+class Run(Record, kw_only=True):
+    KIND = "run"
+
+    tenant: str
+    id: str
+    cause: Cause
+    created_at: int
+    scheduled_at: int
+    bizdate: str
+    timezone: str = "UTC"
+    project: str | None = None
+    job_id: str | None = None
+    born: str | None = None
+    job: Job | None = None  # For a run of no stored job: its name and rules.
+    input: Any = None
+    subject: Subject | None = None
+    depth: int = 0  # How many scenarios led to this one.
+    backfill: Backfill | None = None
+    fingerprint: str | None = None  # Of the request, where an Idempotency-Key named the run.
+
+    status: Status = "queued"
+    due_at: int | None = None
+    lane: Lane = "worker"
+    pace: Pace | None = None
+    gated: bool = False  # Its gates have yet to open.
+    overdue: bool = False  # The alarm for its deadline has gone out.
+    waiting_for: tuple[str, ...] = ()
+    attempt: int = 0
+    failures: int = 0  # In a row, since the run last got on.
+    retrying: bool = False  # The next start opens a new attempt.
+    fence: int = 0  # Rises at each start. Only the worker that knows its value may commit a step.
+    holds: dict[str, int] = field(default_factory=dict)  # Locks claimed, each with the fence of the claim.
+    delivered_at: int | None = None  # When the first delivery that awaits an ack began.
+    started_at: int | None = None
+    finished_at: int | None = None
+    error: str | None = None
+    deleted: bool = False
+
+    inner: tuple[InnerStep, ...] = ()  # These go before the job's remaining steps.
+    done: tuple[str, ...] = ()
+    state: dict[str, Any] = field(default_factory=dict)  # The current step's saved progress.
+    results: dict[str, Any] = field(default_factory=dict)
+    load: dict[str, Any] | None = None  # A load's report. A run that has one is listed under /now.
+    events: tuple[Event, ...] = ()
+
+    @staticmethod
+    def key_of(tenant: str, id: str) -> Key:
+        return Key(f"RUN#{tenant}#{id}")
+
+    @property
+    def key(self) -> Key:
+        return self.key_of(self.tenant, self.id)
+
+    @property
+    def is_final(self) -> bool:
+        return self.status in FINAL
+
+    @property
+    def order(self) -> str:
+        """Its place in lists and in a lock's queue."""
+        return f"{self.scheduled_at:015d}#{self.id}"
+
+    def next_step(self, job: Job) -> Step | InnerStep | None:
+        return self.inner[0] if self.inner else next((step for step in job.steps if step.id not in self.done), None)
+
+    def due(self) -> Due | None:
+        if self.due_at is None:
+            return None
+        if self.status == "running":
+            return Due(self.due_at, fallback=True)
+        return Due(self.due_at, self.lane, self.pace if self.status == "queued" and not self.done else None)
+
+    def listing(self) -> Listing | None:
+        if self.deleted:
+            return None
+        groups: dict[ListIndex, str] = {"status": f"RUNS#{self.tenant}#{self.status}"}
+        if self.job_id:
+            groups["owner"] = f"RUNS#{self.tenant}#{self.born}"
+        if self.load is not None:
+            groups["kind"] = f"LOADS#{self.tenant}"
+        return Listing(self.order, groups)
+
+    def expires(self) -> int | None:
+        return self.finished_at + RETENTION if self.finished_at else None

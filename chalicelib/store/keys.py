@@ -1,0 +1,70 @@
+"""API keys. Only a key's hash is stored."""
+
+import hashlib
+import hmac
+import secrets
+from collections.abc import Iterator
+from typing import Literal
+
+from chalicelib.model.record import Key, Record
+from chalicelib.store import table
+
+Role = Literal["admin", "write", "read", "trigger"]
+
+ROOT_TENANT = "default"  # Its admins make the first key of every other tenant.
+_PARTITION = "KEYS"  # A key is looked up before its tenant is known.
+
+
+class ApiKey(Record, kw_only=True):
+    KIND = "key"
+
+    id: str
+    digest: str
+    tenant: str
+    role: Role
+    project: str | None = None
+    name: str | None = None
+    created_at: int
+
+    @property
+    def key(self) -> Key:
+        return Key(_PARTITION, self.id)
+
+
+def new_token() -> str:
+    return "alm_" + secrets.token_urlsafe(32)
+
+
+def register(
+    token: str, now: int, tenant: str, role: Role, project: str | None = None, name: str | None = None
+) -> ApiKey:
+    """Make `token` a key, unless it is one already."""
+    digest = _digest(token)
+    key = ApiKey(id=digest[:16], digest=digest, tenant=tenant, role=role, project=project, name=name, created_at=now)
+
+    def attempt() -> ApiKey:
+        if known := find(token):
+            return known
+        table.commit(key)
+        return key
+
+    return table.persist(attempt)
+
+
+def find(token: str) -> ApiKey | None:
+    digest = _digest(token)
+    key = by_id(digest[:16])
+    return key if key and hmac.compare_digest(key.digest, digest) else None
+
+
+def by_id(id: str) -> ApiKey | None:
+    return table.get(ApiKey, Key(_PARTITION, id))
+
+
+def every(after: str | None = None) -> Iterator[ApiKey]:
+    return table.query(ApiKey, _PARTITION, after=after)
+
+
+def _digest(token: str) -> str:
+    # A key is 256 random bits, so a slow password hash would add nothing.
+    return hashlib.sha256(token.encode(errors="replace")).hexdigest()

@@ -1,0 +1,148 @@
+"""Records in and out of DynamoDB. Every read of the base table is consistent, and every write conditional."""
+
+import heapq
+import random
+import time
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from itertools import islice
+from typing import Any, NamedTuple, TypeVar
+
+from botocore.exceptions import BotoCoreError, ClientError
+from pynamodb.exceptions import PynamoDBException, TransactWriteError
+from pynamodb.expressions.condition import Condition
+from pynamodb.transactions import TransactWrite
+
+from chalicelib.model import config
+from chalicelib.model.errors import Transient
+from chalicelib.model.record import Delete, Key, ListIndex, Record, Unchanged, Write
+from chalicelib.store.item import SHARDED_LISTS, Item, R, bound, to_item, to_record
+
+T = TypeVar("T")
+
+_RACES = ("ConditionalCheckFailedException", "TransactionConflictException")
+_TRANSACTION_RACES = ("ConditionalCheckFailed", "TransactionConflict")
+_MAX_RACES = 60
+
+
+class Stale(Exception):
+    """Someone else wrote first, and nothing of this commit was stored."""
+
+
+class Entry(NamedTuple):
+    """A line of a list index."""
+
+    order: str
+    key: Key
+
+
+def get_item(key: Key) -> Item | None:
+    try:
+        return bound().get(*key, consistent_read=True)
+    except Item.DoesNotExist:
+        return None
+
+
+def get(kind: type[R], key: Key) -> R | None:
+    # No item has a key that DynamoDB would refuse, so an absurd id in a path is simply not found.
+    if not (key.sk and len(key.pk.encode()) <= 2048 and len(key.sk.encode()) <= 1024):
+        return None
+    item = get_item(key)
+    return to_record(kind, item) if item else None
+
+
+def get_many(kind: type[R], keys: Sequence[Key]) -> list[R]:
+    """Those that exist, in the order of `keys`."""
+    found = {(item.pk, item.sk): item for item in bound().batch_get(set(keys), consistent_read=True)}
+    return [to_record(kind, found[key]) for key in keys if key in found]
+
+
+def query(
+    kind: type[R], pk: str, *, prefix: str = "", after: str | None = None, reverse: bool = False, page: int = 100
+) -> Iterator[R]:
+    """A partition's records in `sk` order, past `after`. Reads `page` at a time, and only as far as it is iterated."""
+    items = bound().query(
+        pk,
+        Item.sk.startswith(prefix) if prefix else None,
+        consistent_read=True,
+        scan_index_forward=not reverse,
+        last_evaluated_key={"pk": {"S": pk}, "sk": {"S": after}} if after and after.startswith(prefix) else None,
+        page_size=page,
+    )
+    return (to_record(kind, item) for item in items)
+
+
+def entries(
+    index: ListIndex, groups: Iterable[str], *, after: str | None = None, reverse: bool = False, page: int = 100
+) -> Iterator[Entry]:
+    """The groups of a list index, merged in order, past `after`. It lags: read the records before trusting it."""
+    if index in SHARDED_LISTS:
+        groups = [f"{group}#{shard}" for group in groups for shard in range(config.shards())]
+    past = (Item.listOrder < after if reverse else Item.listOrder > after) if after else None
+    by_index = getattr(bound(), f"by_{index}")
+    streams = [by_index.query(group, past, scan_index_forward=not reverse, page_size=page) for group in groups]
+    merged = heapq.merge(*streams, key=lambda item: item.listOrder, reverse=reverse)
+    return (Entry(item.listOrder, Key(item.pk, item.sk)) for item in merged)
+
+
+def listed(kind: type[R], lines: Iterator[Entry], page: int = 100) -> Iterator[R]:
+    """The records behind `entries`, read `page` at a time."""
+    while keys := [line.key for line in islice(lines, min(page, 100))]:
+        yield from get_many(kind, list(dict.fromkeys(keys)))
+
+
+def commit(*writes: Write, hinted: Collection[Key] = ()) -> None:
+    """Store all of `writes` or none, and raise `Stale` if any was read too long ago. Records get their new `rev`.
+
+    A record that can be due goes through `agenda.commit`, which also sends its hint.
+    """
+    puts = [(write, to_item(write, hinted=write.key in hinted)) for write in writes if isinstance(write, Record)]
+    try:
+        if len(writes) > 1 or isinstance(writes[0], Unchanged):
+            _transact(writes, puts)
+        elif isinstance(writes[0], Delete):
+            bound()(*writes[0].record.key).delete(_as_read(writes[0].record))
+        else:
+            # When the SDK repeats a write whose answer was lost, the item already has the new rev.
+            record, item = puts[0]
+            item.save(_as_read(record) | (Item.rev == item.rev))
+    except TransactWriteError as error:
+        if any(reason and reason.code in _TRANSACTION_RACES for reason in error.cancellation_reasons):
+            raise Stale from error
+        raise
+    except PynamoDBException as error:
+        if error.cause_response_code in _RACES:
+            raise Stale from error
+        raise
+    for record, item in puts:
+        record.rev = item.rev
+
+
+def persist(attempt: Callable[[], T]) -> T:
+    """Call `attempt`, which reads, decides and commits, until it wins its race."""
+    for race in range(_MAX_RACES):
+        try:
+            return attempt()
+        except Stale:
+            time.sleep(random.uniform(0, min(0.2, 0.003 * race**2)))
+    raise Transient("Too many writers are changing the same item; try again")
+
+
+def is_outage(error: BaseException) -> bool:
+    """Whether AWS failed, and not our code or the user's input."""
+    return isinstance(error, PynamoDBException | BotoCoreError | ClientError)
+
+
+def _as_read(record: Record) -> Condition:
+    return Item.pk.does_not_exist() if record.rev is None else Item.rev == record.rev
+
+
+def _transact(writes: Sequence[Write], puts: list[tuple[Record, Item]]) -> None:
+    connection: Any = bound()._get_connection().connection
+    with TransactWrite(connection=connection) as transaction:
+        for record, item in puts:
+            transaction.save(item, _as_read(record))
+        for write in writes:
+            if isinstance(write, Delete):
+                transaction.delete(Item(*write.record.key), _as_read(write.record))
+            elif isinstance(write, Unchanged):
+                transaction.condition_check(Item, *write.record.key, condition=_as_read(write.record))
