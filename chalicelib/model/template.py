@@ -1,0 +1,154 @@
+"""Templates: `{date:PATTERN}` and `{{name}}`, escaped for where they land. What is filled in is never read again."""
+
+import re
+from calendar import monthrange
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from difflib import get_close_matches
+from typing import Any
+from urllib.parse import quote, unquote
+
+from chalicelib.model import date_pattern, exact
+from chalicelib.model.clock import HOUR, MINUTE, to_datetime
+from chalicelib.model.dotted import lookup
+from chalicelib.model.errors import Invalid
+
+MAX_DEPTH = 64
+
+_PLACEHOLDER = re.compile(
+    r"\{\{(?P<name>[^{}]{1,500})\}\}|\{date(?P<shift>[+-][^:{}]{0,20})?:(?P<pattern>[^{}]*)(?P<end>\}?)"
+)
+_SHIFT = re.compile(r"([+-][0-9]{1,4})([yMwdhm])")
+_ORIGIN = re.compile(r"[^/?#]*/*[^/?#]*")
+_MISSING = object()
+
+
+@dataclass(frozen=True)
+class Scope:
+    at: int
+    timezone: str
+    values: Mapping[str, Any]
+
+
+def render_text(text: str, scope: Scope) -> str:
+    return _render(text, scope, str)
+
+
+def render_header(text: str, scope: Scope) -> str:
+    """Control characters in a value are percent-encoded, so that it cannot start another header."""
+    return _render(text, scope, lambda value: re.sub(r"[\x00-\x1f\x7f]", lambda char: quote(char[0]), value))
+
+
+def render_url(url: str, scope: Scope) -> str:
+    if "{" not in url:
+        return url
+    check_url(url)
+    rendered, starts, done = "", [], 0
+    for match in _PLACEHOLDER.finditer(url):
+        rendered += url[done : match.start()]
+        if match["name"] and not re.search("[?#]", rendered):
+            starts.append((rendered.rfind("/") + 1, match[0]))
+        rendered += quote(_text(match, scope), safe="" if match["name"] else "/")
+        done = match.end()
+    rendered += url[done:]
+    for start, placeholder in starts:
+        # No escape helps here: clients and servers alike read %2E%2E as a step up.
+        segment = unquote(re.split("[/?#]", rendered[start:], maxsplit=1)[0])
+        if segment in ("", ".", ".."):
+            found = f"is '{segment}'" if segment else "is empty"
+            raise Invalid(f"{placeholder} {found}, which would turn the address to another path")
+    return rendered
+
+
+def render_json(value: Any, scope: Scope) -> Any:
+    """A string that is exactly one `{{name}}` becomes that value, whatever its type."""
+    if isinstance(value, str):
+        whole = _PLACEHOLDER.fullmatch(value)
+        return _value(whole["name"], scope) if whole and whole["name"] else render_text(value, scope)
+    if isinstance(value, Mapping):
+        rendered = {render_text(key, scope): render_json(item, scope) for key, item in value.items()}
+        if len(rendered) < len(value):
+            raise Invalid("two keys of one object are the same once their templates are filled in")
+        return rendered
+    if isinstance(value, list):
+        return [render_json(item, scope) for item in value]
+    return value
+
+
+def check(value: Any) -> None:
+    """Refuse, when it is saved, JSON with a date that could never be written."""
+    for match in _placeholders(value):
+        if not match["name"]:
+            _shift(match)
+            date_pattern.read(match["pattern"])
+
+
+def check_url(url: str) -> None:
+    """`check`, and also that no value chooses the host, which would choose who gets the secret headers."""
+    check(url)
+    marked = _PLACEHOLDER.sub(lambda match: "\0" if match["name"] else "0", url)
+    if (origin := _ORIGIN.match(marked)) and "\0" in origin[0]:
+        raise Invalid("a {{name}} may stand in an address's path or query, but not in its host or port")
+
+
+def names(value: Any) -> set[str]:
+    """The names used anywhere in this JSON, each up to its first dot."""
+    return {match["name"].strip().partition(".")[0] for match in _placeholders(value) if match["name"]}
+
+
+def _placeholders(value: Any, depth: int = 0) -> Iterator[re.Match[str]]:
+    if depth > MAX_DEPTH:
+        raise Invalid(f"JSON may be nested at most {MAX_DEPTH} deep here")
+    if isinstance(value, str):
+        yield from _PLACEHOLDER.finditer(value)
+    elif isinstance(value, Mapping | list):
+        for item in [*value, *value.values()] if isinstance(value, Mapping) else value:
+            yield from _placeholders(item, depth + 1)
+
+
+def _render(text: str, scope: Scope, escape: Callable[[str], str]) -> str:
+    return _PLACEHOLDER.sub(lambda match: escape(_text(match, scope)), text) if "{" in text else text
+
+
+def _text(match: re.Match[str], scope: Scope) -> str:
+    if not match["name"]:
+        return date_pattern.write(_moment(scope, *_shift(match)), match["pattern"])
+    value = _value(match["name"], scope)
+    return value if isinstance(value, str) else "" if value is None else exact.dumps(value).decode()
+
+
+def _value(name: str, scope: Scope) -> Any:
+    name = name.strip()
+    value = lookup(scope.values, name, _MISSING)
+    if value is not _MISSING:
+        return value
+    parent = name.rpartition(".")[0]
+    while parent and not isinstance(lookup(scope.values, parent), Mapping):
+        parent = parent.rpartition(".")[0]
+    known = [f"{parent}.{key}" for key in lookup(scope.values, parent)] if parent else list(scope.values)
+    nearest = get_close_matches(name, known, n=1, cutoff=0)
+    hint = f"; the nearest known one is '{nearest[0]}'" if nearest else ""
+    raise Invalid(f"unknown name '{name}' in a template{hint}")
+
+
+def _shift(match: re.Match[str]) -> tuple[int, str]:
+    if not match["end"]:
+        raise Invalid("a {date:…} is never closed; write it as in {date:yyyy-MM-dd}")
+    shift = _SHIFT.fullmatch(match["shift"] or "+0d")
+    if not shift:
+        raise Invalid(f"'{match['shift']}' is not a date shift; write it as in {{date-1d:…}}, with y, M, w, d, h or m")
+    return int(shift[1]), shift[2]
+
+
+def _moment(scope: Scope, count: int, unit: str) -> datetime:
+    """Hours and minutes are real time. Longer units move the calendar, so yesterday is right when clocks change."""
+    if unit in "hm":
+        return to_datetime(scope.at + count * (HOUR if unit == "h" else MINUTE), scope.timezone)
+    moment = to_datetime(scope.at, scope.timezone)
+    if unit in "wd":
+        return moment + timedelta(days=count * (7 if unit == "w" else 1)) if count else moment
+    year, month = divmod(moment.year * 12 + moment.month - 1 + count * (12 if unit == "y" else 1), 12)
+    if not 1 <= year <= 9999:
+        raise Invalid(f"the date shift '{count:+}{unit}' leaves the calendar")
+    return moment.replace(year=year, month=month + 1, day=min(moment.day, monthrange(year, month + 1)[1]))
