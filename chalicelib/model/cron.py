@@ -1,4 +1,4 @@
-"""When a cron fires. croniter finds a month's days; this layer adds Quartz's forms and the rule for clock changes.
+"""When a cron fires. croniter finds a month's weekdays; this layer adds Quartz's forms and the clock-change rule.
 
 Times here are whole seconds since 1970. A *wall* time is what a zone's clocks show, counted as if it were UTC.
 """

@@ -1,0 +1,28 @@
+"""Which of AWS's refusals are worth trying again."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from botocore.exceptions import BotoCoreError, ClientError, ParamValidationError
+
+from chalicelib.model.errors import Invalid, Transient
+
+
+@contextmanager
+def faults_of(action: str) -> Iterator[None]:
+    """`action` starts the message, as in "Sending to the queue 'orders'"."""
+    try:
+        yield
+    except ClientError as error:
+        fault = error.response.get("Error", {})
+        code = fault.get("Code", "")
+        if "NonExistentQueue" in code or code == "QueueDoesNotExist":
+            raise Invalid(f"{action} failed: the queue does not exist in this account and region") from error
+        message = f"{action} failed: {fault.get('Message') or 'no reason was given'} ({code})"
+        status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 500)
+        passing = status >= 500 or status == 429 or "Throttl" in code or code == "OverLimit"
+        raise (Transient if passing else Invalid)(message) from error
+    except ParamValidationError as error:
+        raise Invalid(f"{action} failed: AWS does not accept such a message") from error
+    except BotoCoreError as error:
+        raise Transient(f"{action} failed: AWS could not be reached ({type(error).__name__})") from error

@@ -1,0 +1,132 @@
+"""Fetching a file to disk, whole or not at all."""
+
+import gzip
+import hashlib
+import zlib
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from email.message import Message
+from email.utils import collapse_rfc2231_value
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from urllib3 import HTTPResponse
+
+from chalicelib.model.errors import Invalid, Transient
+from chalicelib.outbound import faults, http
+from chalicelib.outbound.transport import Patience
+
+MAX_SECONDS = 600  # Of a Lambda's 900, which leaves time to convert the file.
+
+_PIECE = 256 * 1024
+
+
+@dataclass(frozen=True)
+class Download:
+    size: int
+    sha256: str
+    etag: str | None
+    last_modified: str | None
+    filename: str  # With no folder; empty if neither the answer nor the address names one.
+    content_type: str | None
+
+
+def download(
+    url: str,
+    path: Path,
+    *,
+    headers: Mapping[str, str],
+    timeout: float,
+    limit: int,
+    etag: str | None = None,
+    last_modified: str | None = None,
+    stopped: Callable[[], bool],
+) -> Download | None:
+    """None if the file is as `etag` or `last_modified` says. A failure leaves nothing at `path`.
+
+    `timeout` is the longest silence. Once `stopped` answers true, `Conflict` is raised within a second.
+    """
+    known = {"If-None-Match": etag, "If-Modified-Since": last_modified}
+    conditions = {name: value for name, value in known.items() if value}
+    patience = Patience(MAX_SECONDS, timeout, stopped)
+    also = (304,) if conditions else ()
+    with http.call("GET", url, {**headers, **conditions}, None, patience, encoding="gzip", also=also) as answer:
+        response, final_url = answer
+        if response.status == 304:
+            return None
+        place = faults.shown(url)
+        _check(response, place, limit)
+        try:
+            size, sha256 = _save(_pieces(response, place), path, place, limit)
+        except BaseException:
+            path.unlink(missing_ok=True)
+            raise
+    found = response.headers
+    return Download(
+        size=size,
+        sha256=sha256,
+        etag=_validator(found.get("ETag")),
+        last_modified=_validator(found.get("Last-Modified")),
+        filename=_filename(found.get("Content-Disposition", ""), final_url, url),
+        content_type=found.get("Content-Type"),
+    )
+
+
+def _check(response: HTTPResponse, place: str, limit: int) -> None:
+    if response.status == 202:
+        raise Transient(f"{place} answered 202 Accepted: the file is not ready yet")
+    if response.status == 204:
+        raise Invalid(f"{place} answered 204 No Content in place of the file")
+    if response.status == 206:
+        raise Invalid(f"{place} answered 206 Partial Content: only a part of the file")
+    if (response.length_remaining or 0) > limit:
+        raise _too_large(place, limit)
+
+
+def _pieces(response: HTTPResponse, place: str) -> Iterator[bytes]:
+    encoding = response.headers.get("Content-Encoding", "").strip().lower()
+    if encoding in ("br", "zstd", "compress"):
+        raise Invalid(f"{place} sent the file in the content encoding '{encoding}', though only gzip was offered")
+    if encoding not in ("gzip", "x-gzip"):
+        yield from response.stream(_PIECE, decode_content=True)
+        return
+    try:  # urllib3's own decoder takes a stream that was cut short for a whole one.
+        with gzip.GzipFile(fileobj=response, mode="rb") as unpacked:
+            while piece := unpacked.read(_PIECE):
+                yield piece
+    except EOFError:
+        raise Transient(f"The call to {place} failed: the body was cut short") from None
+    except (gzip.BadGzipFile, zlib.error):
+        raise Transient(f"The call to {place} failed: the body is marked as gzip, but is damaged") from None
+
+
+def _save(pieces: Iterator[bytes], path: Path, place: str, limit: int) -> tuple[int, str]:
+    size, digest = 0, hashlib.sha256()
+    with path.open("wb") as file:
+        for piece in pieces:
+            size += len(piece)
+            if size > limit:
+                raise _too_large(place, limit)
+            digest.update(piece)
+            file.write(piece)
+    return size, digest.hexdigest()
+
+
+def _too_large(place: str, limit: int) -> Invalid:
+    return Invalid(f"The file at {place} is larger than the limit of {limit:,} bytes")
+
+
+def _validator(value: str | None) -> str | None:
+    """One that could not be sent back as it came is dropped, which costs only a full download."""
+    return value if value and value.isascii() and value.isprintable() and len(value) <= 500 else None
+
+
+def _filename(disposition: str, *urls: str) -> str:
+    header = Message()
+    header["Content-Disposition"] = disposition.encode("latin-1", "replace").decode(errors="replace")
+    parameters = header.get_params([], header="Content-Disposition")
+    # The encoded form, `filename*`, is listed last, and the plain one is only its stand-in.
+    given = [collapse_rfc2231_value(value) for name, value in reversed(parameters) if name == "filename"]
+    paths = [*given, *(unquote(urlsplit(url).path) for url in urls)]
+    names = ["".join(filter(str.isprintable, path.replace("\\", "/").rpartition("/")[2])).lstrip(".") for path in paths]
+    return next((name for name in names if "." in name), next(filter(None, names), ""))[-200:]
