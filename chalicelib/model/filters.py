@@ -8,6 +8,7 @@ import operator
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from decimal import Decimal
 from difflib import get_close_matches
 from functools import cached_property
@@ -25,6 +26,9 @@ MAX_PATTERN = 500
 
 Scalar = str | bool | Decimal
 
+# Text of this shape is compared as an instant. The SQL evaluator uses the same expression.
+DATE_AND_TIME = r"\d{4}-\d\d-\d\dT([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)?"
+
 _SIGNS = {"$gt": ">", "$gte": ">=", "$lt": "<", "$lte": "<="}
 _ORDER: dict[str, Callable[[Any, Any], bool]] = {
     ">": operator.gt,
@@ -34,6 +38,7 @@ _ORDER: dict[str, Callable[[Any, Any], bool]] = {
 }
 _OPERATORS = ["$ne", *_SIGNS, "$in", "$like", "$notlike", "$null"]
 _NUMBER = re.compile(r"-?\d+(\.\d+)?([eE][+-]?\d{1,3})?", re.ASCII)
+_MOMENT = re.compile(rf"{DATE_AND_TIME}|\d{{4}}-\d\d-\d\d", re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -64,6 +69,10 @@ class OneOf:
     @cached_property
     def by_type(self) -> dict[type, set[Scalar | None]]:
         return {kind: {read_as(kind, value) for value in self.values} for kind in (str, bool, Decimal)}
+
+    @cached_property
+    def moments(self) -> set[str | None]:
+        return set(map(moment, self.values))
 
 
 @dataclass(frozen=True)
@@ -118,6 +127,17 @@ def read_as(kind: type, value: Scalar) -> Scalar | None:
     if isinstance(value, str) and kind is bool:
         return {"true": True, "false": False}.get(value)
     return None
+
+
+def moment(value: Scalar) -> str | None:
+    """A date and time as UTC text that sorts, or None. With no offset it is in UTC, and a date is its midnight."""
+    if not (isinstance(value, str) and _MOMENT.fullmatch(value)):
+        return None
+    try:
+        found = datetime.fromisoformat(value)
+        return (found.astimezone(UTC) if found.tzinfo else found).isoformat(timespec="microseconds")[:26]
+    except (ValueError, OverflowError):
+        return None
 
 
 def _checked(filter: dict[str, Any]) -> dict[str, Any]:
@@ -238,10 +258,13 @@ def _holds(tree: Tree, record: Mapping[str, Any]) -> bool:
     found = _scalar(lookup(record, tree.field))
     if found is None:
         return False
-    if isinstance(tree, OneOf):
-        return found in tree.by_type[type(found)]
     if isinstance(tree, Like):
         return tree.regex.fullmatch(_printed(found)) is not None
+    instant = moment(found) if isinstance(found, str) and "T" in found else None
+    if isinstance(tree, OneOf):
+        return instant in tree.moments if instant else found in tree.by_type[type(found)]
+    if instant and (limit := moment(tree.value)):
+        return _ORDER[tree.sign](instant, limit)
     bound = None if isinstance(found, bool) else read_as(type(found), tree.value)
     return bound is not None and _ORDER[tree.sign](found, bound)
 
