@@ -18,7 +18,7 @@ from chalicelib.model.record import derive_id, new_id
 from chalicelib.store.keys import ApiKey
 
 # Each role has the access of those before it. A `trigger` key has only "trigger", which `write` has too.
-Access = Literal["public", "read", "trigger", "write", "admin"]
+Access = Literal["public", "any", "read", "trigger", "write", "admin"]
 Handler = TypeVar("Handler", bound=Callable[..., Any])
 
 

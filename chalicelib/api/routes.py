@@ -13,7 +13,7 @@ from chalicelib.model.spec import Spec
 from chalicelib.store import keys, table
 from chalicelib.store.telemetry import logger
 
-MODULES = ("service", "keys", "settings", "jobs", "runs", "tasks", "structures", "locks")
+MODULES = ("service", "keys", "settings", "jobs", "starts", "runs", "tasks", "structures", "locks", "openapi")
 
 MAX_RESPONSE = 4_400_000  # Lambda's 6 MB, less base64's third.
 
@@ -73,7 +73,7 @@ def _authorize(headers: Mapping[str, str], access: Access) -> keys.ApiKey:
     key = keys.find(token.strip())
     if key is None:
         raise Unauthorized("The key is unknown or has been deleted")
-    if access not in _GRANTS[key.role]:
+    if access != "any" and access not in _GRANTS[key.role]:
         raise Forbidden(f"This needs {access} access, and the key's role is '{key.role}'")
     if access == "admin" and key.project:
         raise Forbidden(f"This concerns the whole tenant, and the key is limited to project '{key.project}'")

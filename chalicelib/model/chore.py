@@ -1,6 +1,6 @@
 """Follow-ups. A chore is stored in the same transaction as what owes it, and stays due until it is done."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from chalicelib.model.record import Due, Key, Lane, Record, new_id
 
@@ -16,14 +16,21 @@ class Chore(Record, kw_only=True):
     due_at: int
     lane: Lane = "worker"
     position: Any = None  # How far a long chore has got.
-    claimed: bool = False  # A worker is on it, and `due_at` is the end of its lease.
+    claims: int = 0  # Since it last got on. Above 0, `due_at` is the end of a worker's lease.
 
     @property
     def key(self) -> Key:
         return Key(f"CHORE#{self.tenant}#{self.id}")
 
     def due(self) -> Due:
-        return Due(self.due_at, self.lane, fallback=self.claimed)
+        return Due(self.due_at, self.lane, fallback=self.claims > 0)
+
+
+class Again(NamedTuple):
+    """A handler's answer when there is more to do."""
+
+    position: Any
+    at: int | None = None  # By default, at once.
 
 
 def chore(tenant: str, now: int, type: str, *, lane: Lane = "worker", id: str | None = None, **args: Any) -> Chore:

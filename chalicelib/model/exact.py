@@ -10,11 +10,30 @@ from chalicelib.model.errors import Invalid
 Raw = msgspec.Raw  # JSON that is already encoded passes through `dumps` untouched.
 
 _encoder = msgspec.json.Encoder(decimal_format="number")
+_sorting_encoder = msgspec.json.Encoder(decimal_format="number", order="sorted")
 _decoder = msgspec.json.Decoder(float_hook=Decimal)
 
 
 def dumps(value: object) -> bytes:
     return _encoder.encode(value)
+
+
+def canonical(value: object) -> bytes:
+    """For comparing: the order of keys does not count, while `1`, `1.0` and `true` all differ."""
+    return _sorting_encoder.encode(value)
+
+
+def merge_patch(target: Any, patch: Any) -> Any:
+    """RFC 7396: objects merge, null removes a key, and anything else replaces."""
+    if not isinstance(patch, dict):
+        return patch
+    merged = dict(target) if isinstance(target, dict) else {}
+    for name, value in patch.items():
+        if value is None:
+            merged.pop(name, None)
+        else:
+            merged[name] = merge_patch(merged.get(name), value)
+    return merged
 
 
 def loads(text: bytes | str) -> Any:

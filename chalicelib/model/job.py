@@ -1,6 +1,8 @@
 """A job: what to do, when, and how."""
 
+from collections.abc import Iterator
 from datetime import date, timedelta
+from itertools import chain
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
@@ -11,11 +13,13 @@ from chalicelib.model.endpoint import Endpoint, Seal
 from chalicelib.model.errors import Invalid
 from chalicelib.model.filters import Filter
 from chalicelib.model.record import DEFAULT_PRIORITY, Key, Listing, Pace, Record
-from chalicelib.model.schedule import YEAR_SECONDS, Schedule
+from chalicelib.model.schedule import YEAR_SECONDS, Schedule, day_bounds
 from chalicelib.model.spec import Code, Id, Name, Spec
 from chalicelib.model.step import HttpStep, QueueStep, Step, WaitStep
 
-Email = Annotated[str, StringConstraints(pattern=r"^[^@\s,;<>]+@[^@\s,;<>]+$", max_length=254)]
+_MAILBOX = r"[^@\s,;<>]+@[^@\s,;<>]+"
+
+Email = Annotated[str, StringConstraints(pattern=rf"^{_MAILBOX}([,;] ?{_MAILBOX})*$", max_length=1000)]
 Label = Annotated[str, StringConstraints(min_length=1, max_length=128)]
 Ack = Annotated[int, Field(ge=0, le=30 * 86400)]
 Change = Literal["added", "changed"]
@@ -163,3 +167,31 @@ class StoredJob(Record, kw_only=True):
                 return None
         response_ms = round((self.spec.response_time or 0) * 1000)
         return Pace(f"{self.tenant}#{target[:200]}", self.spec.priority, response_ms)
+
+    def slots_of(self, bizdate: str) -> Iterator[int]:
+        """The slots of a business date. For one outside the schedule's life, those that it would have had."""
+        schedule = self.spec.schedule
+        if schedule is None or self.spec.watch:
+            return iter(())
+        first, last = day_bounds(self.local_date(bizdate), self.timezone)
+        real = schedule.slots(max(first, self.since + 1), last, self.since)
+        head = next(real, None)
+        return schedule.unbounded(first, self.since).slots(first, last, 0) if head is None else chain([head], real)
+
+
+class Watcher(Record, kw_only=True):
+    """Says that a job starts on a structure's changes."""
+
+    KIND = "watcher"
+
+    tenant: str
+    structure: str
+    job_id: str
+
+    @staticmethod
+    def partition(tenant: str, structure: str) -> str:
+        return f"WATCH#{tenant}#{structure}"
+
+    @property
+    def key(self) -> Key:
+        return Key(self.partition(self.tenant, self.structure), self.job_id)

@@ -20,19 +20,19 @@ class Outcome:
     message: str = ""  # The line in the run's log. Progress may have none.
     effects: Sequence[Write] = ()
     load: dict[str, Any] = field(default_factory=dict)  # Merged into the run's load report.
+    state: dict[str, Any] | None = None  # How far the step has got. Its next call finds it in `run.state`.
 
 
 @dataclass(frozen=True, kw_only=True)
 class Done(Outcome):
     result: Any = None  # Later steps read it as {{steps.ID}}.
     then: Sequence[InnerStep] = ()  # Steps to take next. Their ids must be new to the run.
+    fields: dict[str, Any] | None = None  # The run's record, read afresh.
 
 
 @dataclass(frozen=True, kw_only=True)
 class Progress(Outcome):
     """Part of the step is done. It is called again at once, or after a crash or a retry, with `run.state`."""
-
-    state: dict[str, Any]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -71,10 +71,15 @@ class Run(Record, kw_only=True):
     waiting_for: tuple[str, ...] = ()
     attempt: int = 0
     failures: int = 0  # In a row, since the run last got on.
+    losses: int = 0  # The same for lost workers and AWS faults, which are not held against `retry.attempts`.
     retrying: bool = False  # The next start opens a new attempt.
     fence: int = 0  # Rises at each start. Only the worker that knows its value may commit a step.
     holds: dict[str, int] = field(default_factory=dict)  # Locks claimed, each with the fence of the claim.
-    delivered_at: int | None = None  # When the first delivery that awaits an ack began.
+    in_line: str | None = None  # The lock in whose queue it stands.
+    patient: bool = False  # It queues behind an overlapping slot, whatever the job's `overlap` and backlog.
+    acks_seen: int | None = None  # The job's count of acks before this run delivered.
+    ack_by: int | None = None
+    unacked: int = 0
     started_at: int | None = None
     finished_at: int | None = None
     error: str | None = None
@@ -90,6 +95,10 @@ class Run(Record, kw_only=True):
     @staticmethod
     def key_of(tenant: str, id: str) -> Key:
         return Key(f"RUN#{tenant}#{id}")
+
+    @staticmethod
+    def group(tenant: str, status_or_born: str) -> str:
+        return f"RUNS#{tenant}#{status_or_born}"
 
     @property
     def key(self) -> Key:
@@ -117,9 +126,9 @@ class Run(Record, kw_only=True):
     def listing(self) -> Listing | None:
         if self.deleted:
             return None
-        groups: dict[ListIndex, str] = {"status": f"RUNS#{self.tenant}#{self.status}"}
-        if self.job_id:
-            groups["owner"] = f"RUNS#{self.tenant}#{self.born}"
+        groups: dict[ListIndex, str] = {"status": self.group(self.tenant, self.status)}
+        if self.born:
+            groups["owner"] = self.group(self.tenant, self.born)
         if self.load is not None:
             groups["kind"] = f"LOADS#{self.tenant}"
         return Listing(self.order, groups)

@@ -5,10 +5,10 @@ from datetime import date, datetime, time, timedelta
 from typing import Annotated, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from chalicelib.model import cron as crons
-from chalicelib.model.clock import SECOND, Instant, Timezone, to_instant
+from chalicelib.model.clock import SECOND, Instant, Timezone, to_datetime, to_instant
 from chalicelib.model.errors import Invalid
 from chalicelib.model.spec import Spec
 
@@ -72,6 +72,23 @@ class Schedule(Spec):
             if len(found) >= count or last - span <= first:
                 return found[-count:]
             span *= 2
+
+    def unbounded(self, first: int, since: int) -> "Schedule":
+        """The same rhythm from `first` on, with no count and no end. A one-off time becomes `first` itself."""
+        if self.at:
+            return Schedule(at=to_datetime(first))
+        if self.every:
+            first += ((to_instant(self.start) if self.start else since) - first) % (self.every * SECOND)
+        return Schedule(cron=self.cron, every=self.every, timezone=self.timezone, start=to_datetime(first))
+
+
+def _in_range(day: date) -> date:
+    if not 1972 <= day.year <= 9996:
+        raise Invalid("the year must be from 1972 to 9996")
+    return day
+
+
+Bizdate = Annotated[date, AfterValidator(_in_range)]
 
 
 def day_bounds(day: date, timezone: str) -> tuple[int, int]:

@@ -39,6 +39,10 @@ class QueueStep(BaseStep):
     body: Any = Field(None, description="Sent as JSON. By default the run's record or input, if it has one.")
     literal: bool = Field(False, description="Send `body` as it is, with no templates filled in.")
 
+    @property
+    def has_address(self) -> bool:
+        return bool(self.queue or self.exchange or self.routing)
+
 
 class WaitStep(BaseStep):
     type: Literal["wait"]

@@ -61,8 +61,9 @@ def by_id(id: str) -> ApiKey | None:
     return table.get(ApiKey, Key(_PARTITION, id))
 
 
-def every(after: str | None = None) -> Iterator[ApiKey]:
-    return table.query(ApiKey, _PARTITION, after=after)
+def every(tenant: str | None, after: str | None = None) -> Iterator[ApiKey]:
+    """One tenant's keys, or everyone's."""
+    return (key for key in table.query(ApiKey, _PARTITION, after=after) if tenant in (None, key.tenant))
 
 
 def _digest(token: str) -> str:

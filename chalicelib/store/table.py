@@ -4,7 +4,7 @@ import heapq
 import random
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import groupby, islice
 from typing import Any, NamedTuple, TypeVar
 
 from botocore.exceptions import BotoCoreError, ClientError
@@ -81,13 +81,14 @@ def entries(
     by_index = getattr(bound(), f"by_{index}")
     streams = [by_index.query(group, past, scan_index_forward=not reverse, page_size=page) for group in groups]
     merged = heapq.merge(*streams, key=lambda item: item.listOrder, reverse=reverse)
-    return (Entry(item.listOrder, Key(item.pk, item.sk)) for item in merged)
+    # While the index lags, an item that has moved may show in two groups.
+    return (line for line, _ in groupby(Entry(item.listOrder, Key(item.pk, item.sk)) for item in merged))
 
 
 def listed(kind: type[R], lines: Iterator[Entry], page: int = 100) -> Iterator[R]:
     """The records behind `entries`, read `page` at a time."""
     while keys := [line.key for line in islice(lines, min(page, 100))]:
-        yield from get_many(kind, list(dict.fromkeys(keys)))
+        yield from get_many(kind, keys)
 
 
 def commit(*writes: Write, hinted: Collection[Key] = ()) -> None:

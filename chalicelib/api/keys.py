@@ -1,0 +1,87 @@
+"""/keys."""
+
+from typing import Annotated
+
+from pydantic import Field, StringConstraints
+
+from chalicelib.api.paging import Page, PageQuery, page_of
+from chalicelib.api.router import Request, route
+from chalicelib.model.clock import iso
+from chalicelib.model.errors import Conflict, Forbidden, NotFound
+from chalicelib.model.job import Label
+from chalicelib.model.record import Delete
+from chalicelib.model.spec import Spec
+from chalicelib.store import keys, table
+
+# With no "--" in any name, the queues that `{tenant}--*` allows can belong to only one tenant.
+Tenant = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_]+(-[A-Za-z0-9_]+)*$", max_length=64)]
+
+
+class NewKey(Spec):
+    tenant: Tenant | None = Field(
+        None, description="By default, the caller's. Only an admin of `default` names another."
+    )
+    project: Label | None = None
+    role: keys.Role
+    name: Label | None = Field(None, description="A reminder of who has it.")
+
+
+class KeyView(Spec):
+    id: str
+    tenant: str
+    project: str | None
+    role: keys.Role
+    name: str | None
+    created_at: str
+
+
+class MadeKey(KeyView):
+    key: str = Field(description="Shown only this once.")
+
+
+@route("POST", "/keys", "admin", status=201)
+def create_key(request: Request, body: NewKey) -> MadeKey:
+    """Make a key. A tenant exists from its first key on."""
+    tenant = body.tenant or request.tenant
+    if not _manages(request, tenant):
+        raise Forbidden(f"Only an admin of tenant '{keys.ROOT_TENANT}' makes keys for another tenant")
+    token = keys.new_token()
+    key = keys.register(token, request.now, tenant, body.role, body.project, body.name)
+    return MadeKey(key=token, **dict(_render(key)))
+
+
+@route("GET", "/keys", "admin")
+def list_keys(request: Request, query: PageQuery) -> Page[KeyView]:
+    """The tenant's keys. An admin of `default` sees every tenant's."""
+    found = keys.every(None if request.tenant == keys.ROOT_TENANT else request.tenant, query.after)
+    return page_of(query, found, lambda key: key.id, _render)
+
+
+@route("GET", "/keys/me", "any")
+def own_key(request: Request) -> KeyView:
+    """The key that makes this call."""
+    return _render(request.key)
+
+
+@route("DELETE", "/keys/{id}", "admin")
+def delete_key(request: Request, id: str) -> None:
+    """Revoke a key, at once."""
+
+    def attempt() -> None:
+        key = keys.by_id(id)
+        if key is None or not _manages(request, key.tenant):
+            raise NotFound.of("Key", id)
+        if key.id == request.key.id:
+            raise Conflict("A key cannot delete itself, or the tenant might be left without an admin")
+        table.commit(Delete(key))
+
+    table.persist(attempt)
+
+
+def _manages(request: Request, tenant: str) -> bool:
+    return request.tenant in (tenant, keys.ROOT_TENANT)
+
+
+def _render(key: keys.ApiKey) -> KeyView:
+    made = iso(key.created_at)
+    return KeyView(id=key.id, tenant=key.tenant, project=key.project, role=key.role, name=key.name, created_at=made)

@@ -1,0 +1,200 @@
+"""/runs."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from itertools import takewhile
+from typing import Any, get_args
+
+from pydantic import ConfigDict, Field
+
+from chalicelib.api.paging import Page, PageQuery, page_of
+from chalicelib.api.router import Request, route
+from chalicelib.engine import jobs, runs
+from chalicelib.model import filters
+from chalicelib.model.clock import Instant, iso, iso_or_none, to_instant
+from chalicelib.model.errors import Conflict, Invalid, NotFound
+from chalicelib.model.run import Cause, Event, Level, Run, Status
+from chalicelib.model.schedule import Bizdate
+from chalicelib.model.spec import Id, Spec
+from chalicelib.store import table
+
+MAX_RETRIED = 200
+
+
+class RunView(Spec):
+    """A load's run also has the keys that /now shows."""
+
+    model_config = ConfigDict(extra="allow")
+
+    id: str
+    job_id: str | None
+    name: str | None = Field(description="Of a run that belongs to no job.")
+    project: str | None
+    status: Status
+    cause: Cause
+    scheduled_at: str
+    bizdate: str
+    attempt: int
+    waiting_for: list[str] = Field(description="job:ID, trigger, lock:KEY, overlap, backfill, turn, wait or ack.")
+    error: str | None
+    created_at: str
+    started_at: str | None
+    finished_at: str | None
+    next_at: str | None = Field(description="When a queued or sleeping run goes on.")
+    structure: str | None
+    object_id: str | None
+    backfill_id: str | None
+    steps_done: list[str]
+    input: Any
+    results: dict[str, Any] = Field(description="By step id.")
+
+
+class EventView(Spec):
+    at: str
+    type: str
+    level: Level
+    message: str
+    run_id: str | None
+    step: str | None
+    attempt: int
+
+
+class RunQuery(PageQuery):
+    status: Status | None = None
+    job_id: Id | None = None
+    bizdate: Bizdate | None = None
+    since: Instant | None = Field(None, description="Scheduled at or after this.")
+    until: Instant | None = Field(None, description="Scheduled before this.")
+
+
+class RetryRequest(RunQuery):
+    limit: int = Field(MAX_RETRIED, ge=1, le=MAX_RETRIED)
+    filter: filters.Filter | None = Field(None, description="Over the fields of a run.")
+
+
+@route("GET", "/runs", "read")
+def list_runs(request: Request, query: RunQuery) -> Page[RunView]:
+    """The latest scheduled first."""
+    return runs_page(request, query)
+
+
+@route("POST", "/runs/retry", "write", status=202)
+def retry_runs(request: Request, body: RetryRequest) -> Page[RunView]:
+    """Retry the failed runs that match, or those with the `status` given. Repeat with `cursor` while there is one."""
+    body.status = body.status or "failed"
+    if body.status not in ("failed", "skipped", "cancelled"):
+        raise Invalid("status: only failed, skipped and cancelled runs can be retried")
+    page = runs_page(request, body, lambda run: not body.filter or filters.matches(body.filter, render(run).dump()))
+    found, page.items = page.items, []
+    for view in found:
+        with suppress(Conflict, NotFound):  # Retried or removed just now, or its job is gone.
+            page.items.append(render(runs.retry(request.engine, request.tenant, view.id)))
+    return page
+
+
+@route("GET", "/runs/{id}", "read")
+def get_run(request: Request, id: str) -> RunView:
+    """One run."""
+    return render(find(request, id))
+
+
+@route("GET", "/runs/{id}/events", "read")
+def run_events(request: Request, id: str, query: PageQuery) -> Page[EventView]:
+    """A run's log, oldest first."""
+    return events_page(find(request, id), query)
+
+
+@route("POST", "/runs/{id}/retry", "write", status=202)
+def retry_run(request: Request, id: str) -> RunView:
+    """Queue a failed, skipped or cancelled run again. It resumes at the step that did not finish."""
+    return render(runs.retry(request.engine, request.tenant, find(request, id).id))
+
+
+@route("POST", "/runs/{id}/cancel", "write")
+def cancel_run(request: Request, id: str) -> RunView:
+    """Cancel a run or a timer. One that has ended stays as it is."""
+    return render(runs.cancel(request.engine, request.tenant, find(request, id).id))
+
+
+@route("DELETE", "/runs/{id}", "write")
+def delete_run(request: Request, id: str) -> None:
+    """Cancel a run that has not ended; it stays listed. Remove one that has."""
+    end = runs.remove if find(request, id).is_final else runs.cancel
+    end(request.engine, request.tenant, id)
+
+
+def find(request: Request, id: str) -> Run:
+    run = runs.find(request.tenant, id)
+    if not request.sees(run.project):
+        raise NotFound.of("Run", id)
+    return run
+
+
+def render(run: Run) -> RunView:
+    subject = run.subject
+    is_timed = run.status == "queued" or run.waiting_for == ("wait",)
+    fields: dict[str, Any] = {
+        "id": run.id,
+        "job_id": run.job_id,
+        "name": run.job.name if run.job else None,
+        "project": run.project,
+        "status": run.status,
+        "cause": run.cause,
+        "scheduled_at": iso(run.scheduled_at),
+        "bizdate": run.bizdate,
+        "attempt": run.attempt,
+        "waiting_for": list(run.waiting_for) if run.status == "waiting" else [],
+        "error": run.error,
+        "created_at": iso(run.created_at),
+        "started_at": iso_or_none(run.started_at),
+        "finished_at": iso_or_none(run.finished_at),
+        "next_at": iso_or_none(run.due_at) if is_timed else None,
+        "structure": subject.structure if subject else None,
+        "object_id": subject.id if subject else None,
+        "backfill_id": run.backfill.id if run.backfill else None,
+        "steps_done": list(run.done),
+        "input": run.input,
+        "results": run.results,
+    }
+    return RunView(**fields | {name: value for name, value in (run.load or {}).items() if name != "private"})
+
+
+def render_event(event: Event, run_id: str | None) -> EventView:
+    told: dict[str, Any] = {name: getattr(event, name) for name in ("type", "level", "message", "step", "attempt")}
+    return EventView(at=iso(event.at), run_id=run_id, **told)
+
+
+def events_page(run: Run, query: PageQuery) -> Page[EventView]:
+    after = query.after or ""
+    numbered = [(f"{number:03d}", event) for number, event in enumerate(run.events)]
+    rest = (line for line in numbered if line[0] > after)
+    return page_of(query, rest, lambda line: line[0], lambda line: render_event(line[1], run.id))
+
+
+def runs_page(request: Request, query: RunQuery, also: Callable[[Run], bool] = lambda _: True) -> Page[RunView]:
+    def keep(run: Run) -> bool:
+        return (
+            not run.deleted
+            and request.sees(run.project)
+            and query.status in (None, run.status)
+            and query.job_id in (None, run.job_id)
+            and (query.bizdate is None or query.bizdate.isoformat() == run.bizdate)
+            and also(run)
+        )
+
+    return page_of(query, _candidates(request.tenant, query), lambda run: run.order, render, keep)
+
+
+def _candidates(tenant: str, query: RunQuery) -> Iterator[Run]:
+    """From whichever index holds the fewest runs that do not match."""
+    bounds = [query.after, f"{to_instant(query.until):015d}" if query.until else None]
+    after = min(filter(None, bounds), default=None)
+    page = query.limit + 1
+    job = jobs.get(tenant, query.job_id) if query.job_id else None
+    if job and query.status in (None, "succeeded"):
+        lines = table.entries("owner", [Run.group(tenant, job.born)], after=after, reverse=True, page=page)
+    else:
+        groups = [Run.group(tenant, status) for status in ([query.status] if query.status else get_args(Status))]
+        lines = table.entries("status", groups, after=after, reverse=True, page=page)
+    earliest = f"{to_instant(query.since):015d}" if query.since else ""
+    return table.listed(Run, takewhile(lambda line: line.order >= earliest, lines), page)

@@ -1,0 +1,99 @@
+"""/settings."""
+
+import base64
+import binascii
+from typing import Annotated
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, Field
+
+from chalicelib.api.router import Request, route
+from chalicelib.catalog import signing_secrets
+from chalicelib.model.clock import Timezone
+from chalicelib.model.endpoint import MASK, seal_secret
+from chalicelib.model.errors import Invalid
+from chalicelib.model.job import Ack
+from chalicelib.model.settings import TenantSettings
+from chalicelib.model.spec import Name, Spec
+from chalicelib.outbound.amqp import Broker
+from chalicelib.outbound.signing import new_secret
+from chalicelib.store import secrets, settings, table
+
+Capacity = Annotated[int, Field(ge=1, le=100_000)]
+
+
+def _check_secret(secret: str) -> str:
+    try:
+        size = len(base64.b64decode(secret.removeprefix("whsec_"), validate=True))
+    except (binascii.Error, ValueError):
+        size = 0
+    if not secret.startswith("whsec_") or not 24 <= size <= 64:
+        raise Invalid("must be whsec_ and then 24 to 64 bytes in base64, or null to have one made")
+    return secret
+
+
+class Settings(Spec):
+    """On PATCH, a key left out stays as it is."""
+
+    signing_secret: Annotated[str, AfterValidator(_check_secret)] | None = Field(
+        None, description="Null makes a new one. The previous one also signs for a day."
+    )
+    timezone: Timezone = "UTC"
+    broker: str | None = Field(
+        None, max_length=2000, description="amqps://user:password@host/vhost. With none, `queue` steps go to SQS."
+    )
+    ack: Ack | None = Field(None, description="For jobs and tasks that do not set their own.")
+    capacity: Capacity = Field(10, description="Calls expected in flight at one host or queue.")
+    capacities: dict[Name, Capacity] = Field(
+        default_factory=dict, max_length=200, description="Exceptions, by host[:port] or by queue:NAME."
+    )
+
+
+@route("GET", "/settings", "admin")
+def get_settings(request: Request) -> Settings:
+    """The tenant's settings."""
+    return _render(settings.load(request.tenant), request.now)
+
+
+@route("PATCH", "/settings", "admin")
+def change_settings(request: Request, body: Settings) -> Settings:
+    """Change some of the tenant's settings."""
+    given = body.model_fields_set
+
+    def attempt() -> TenantSettings:
+        stored = settings.load(request.tenant)
+        for name in given - {"signing_secret", "broker"}:
+            setattr(stored, name, getattr(body, name))
+        if "signing_secret" in given:
+            signing_secrets.change(stored, body.signing_secret or new_secret(), request.now)
+        if "broker" in given:
+            _set_broker(stored, body.broker)
+        table.commit(stored)
+        return stored
+
+    return _render(table.persist(attempt), request.now)
+
+
+def _set_broker(stored: TenantSettings, url: str | None) -> None:
+    password = None
+    if url:
+        new, old = Broker.at(url), Broker.at(stored.broker) if stored.broker else None
+        same_origin = old and (old.scheme, old.host, old.port) == (new.scheme, new.host, new.port)
+        parts = urlsplit(url)._replace(query="", fragment="")
+        if parts.password:
+            kept = stored.broker_password if same_origin else None
+            password = seal_secret("The broker's password", parts.password, kept, secrets.sealer(stored.tenant))
+            parts = parts._replace(netloc=f"{parts.username}:{MASK}@{parts.netloc.rpartition('@')[2]}")
+        url = parts.geturl()
+    stored.broker, stored.broker_password = url or None, password
+
+
+def _render(stored: TenantSettings, now: int) -> Settings:
+    return Settings(
+        signing_secret=signing_secrets.in_use(stored, now)[0],
+        timezone=stored.timezone,
+        broker=stored.broker,
+        ack=stored.ack,
+        capacity=stored.capacity,
+        capacities=stored.capacities or {},
+    )

@@ -1,0 +1,52 @@
+"""The `almanac` command. Only the module of the command that is called gets imported, so each starts quickly."""
+
+import os
+import sys
+from importlib import import_module
+
+import typer
+
+from chalicelib.model.errors import AlmanacError
+
+# A command's name, and where it is: a function, or a Typer for a group.
+COMMANDS = {
+    "convert": "files:convert",
+    "profile": "files:profile",
+    "cron": "cron:cron",
+    "jobs": "jobs:jobs",
+    "runs": "runs:runs",
+    "trigger": "jobs:trigger",
+    "backfill": "jobs:backfill",
+    "keys": "keys:keys",
+}
+
+
+def build(names: list[str]) -> typer.Typer:
+    app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+
+    @app.callback()
+    def almanac() -> None:
+        """Keeps reference data fresh and jobs on time. API clients read ALMANAC_URL and ALMANAC_TOKEN."""
+
+    for name in names:
+        module, _, member = COMMANDS[name].partition(":")
+        command = getattr(import_module(f"chalicelib.cli.{module}"), member)
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name)(command)
+    return app
+
+
+def main() -> None:
+    called = [name for name in sys.argv[1:2] if name in COMMANDS]
+    try:
+        build(called or list(COMMANDS))(prog_name="almanac")
+    except AlmanacError as error:
+        sys.exit(f"error: {error.message}")
+    except BrokenPipeError:  # As in `almanac convert big.csv | head`.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,46 @@
+"""What a run needs for its next step: a Lambda, its locks, and the names that its templates may use."""
+
+from chalicelib.engine import locks
+from chalicelib.engine.core import Engine
+from chalicelib.engine.locks import Claim
+from chalicelib.model.clock import SECOND
+from chalicelib.model.job import Job
+from chalicelib.model.record import Lane, derive_id
+from chalicelib.model.run import Run
+from chalicelib.model.template import Scope, render_text
+
+OVERLAP = "overlap"
+
+
+def scope_of(run: Run, job: Job) -> Scope:
+    record = run.subject.fields if run.subject else {}
+    values = {**job.vars, **record, **(run.input if isinstance(run.input, dict) else {})}
+    values |= {"vars": job.vars, "input": run.input, "steps": run.results}
+    values |= {"bizdate": run.bizdate, "runId": run.id, "jobId": run.job_id}
+    if run.subject:
+        values |= {"record": record, "current_object_ID": run.subject.id}
+    return Scope(run.scheduled_at, run.timezone, values)
+
+
+def lane_of(engine: Engine, run: Run, job: Job) -> Lane:
+    step = run.next_step(job)
+    return engine.steps[step.type].lane(run, step) if step else run.lane
+
+
+def claims_of(engine: Engine, run: Run, job: Job) -> list[Claim]:
+    """In the order in which they are taken. Raises `Invalid` if the lock's key cannot be rendered."""
+    claims = []
+    step = run.next_step(job)
+    if step is None:
+        return []
+    if run.cause == "schedule" and job.overlap != "allow" and not (job.schedule and job.schedule.at):
+        claims.append(Claim(f"slot:{run.born}", OVERLAP))
+    if run.backfill:
+        claims.append(Claim(f"backfill:{run.backfill.id}:{run.backfill.lane}", "backfill"))
+    if job.lock:
+        key = render_text(job.lock.key, scope_of(run, job))
+        name = locks.job_lock_name(None if job.lock.global_ else run.born, key)
+        claims.append(Claim(name, f"lock:{key[:200]}", round(job.lock_ttl * SECOND)))
+    if turn := engine.steps[step.type].turn(run, step):
+        claims.append(Claim(f"turn:{derive_id(turn)}", "turn"))
+    return claims

@@ -1,0 +1,73 @@
+"""Storing a run's transition together with the chores that it owes."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+from chalicelib.engine import alarms, transitions
+from chalicelib.engine.core import Engine
+from chalicelib.model.chore import Chore, chore
+from chalicelib.model.job import Job, StoredJob
+from chalicelib.model.record import Write
+from chalicelib.model.run import Run
+from chalicelib.store import table
+from chalicelib.store.telemetry import logger, measure
+
+
+def job_of(run: Run) -> StoredJob | None:
+    """None for a run that has no stored job, or whose job was deleted."""
+    job = table.get(StoredJob, StoredJob.key_of(run.tenant, run.job_id)) if run.job_id else None
+    return job if job and job.born == run.born else None
+
+
+def spec_of(run: Run, job: StoredJob | None) -> Job | None:
+    return job.spec if job else run.job
+
+
+def store(engine: Engine, before: Run, after: Run, effects: Sequence[Write] = (), *, hint: bool = True) -> Run:
+    """Raises `Stale` if the run has changed since `before` was read."""
+    ended = after.is_final and not before.is_final and not after.deleted
+    erred = bool(after.events) and after.events[-1].level == "error" and after.events[-1:] != before.events[-1:]
+    owed = list(_owed(after, engine.now, ended, erred)) if ended or erred else []
+    if after.deleted and before.load is not None:
+        owed.append(chore(after.tenant, engine.now, "files", run=after.id))
+    engine.commit(after, *effects, *owed, hint=hint)
+    if ended or erred:
+        _report(after)
+    return after
+
+
+def change(engine: Engine, tenant: str, id: str, transition: Callable[[Run], Run | None]) -> Run | None:
+    """Apply `transition` to the run as it is now; it returns None to leave it alone. Gives the run as stored."""
+
+    def attempt() -> Run | None:
+        before = table.get(Run, Run.key_of(tenant, id))
+        after = transition(before) if before else None
+        return store(engine, before, after) if before and after else before
+
+    return table.persist(attempt)
+
+
+def wake(engine: Engine, tenant: str, id: str) -> None:
+    change(engine, tenant, id, lambda run: transitions.wake(run, engine.now))
+
+
+def _owed(run: Run, now: int, ended: bool, erred: bool) -> Iterator[Chore]:
+    job = job_of(run)  # Read afresh: it may have gained a dependant while the run was under way.
+    spec = spec_of(run, job)
+    if spec is None:
+        return
+    if ended and run.status == "succeeded" and job and job.dependants:
+        yield chore(run.tenant, now, "succeeded", run=run.id)
+    if erred and spec.record_errors:
+        event = run.events[-1]
+        fields = {"msg": event.message, "pilotID": run.job_id, "stepID": event.step, "runID": run.id}
+        fields["objectID"] = run.subject.id if run.subject else None
+        yield chore(run.tenant, now, "error", fields=fields, depth=run.depth + 1)
+    if alarm := alarms.owed(run, spec, now):
+        yield alarm
+
+
+def _report(run: Run) -> None:
+    ids = {"runId": run.id, "jobId": run.job_id, "tenant": run.tenant}
+    logger.info(f"Run {run.status}", extra={**ids, "attempt": run.attempt, "error": run.error})
+    if run.status in ("succeeded", "failed"):
+        measure({"RunsSucceeded" if run.status == "succeeded" else "RunsFailed": 1})

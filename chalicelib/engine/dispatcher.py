@@ -1,0 +1,64 @@
+"""The minute's tick: it reads what is due before the next one, and sends hints. It changes no job and no run."""
+
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from chalicelib.engine.core import Engine
+from chalicelib.model import config
+from chalicelib.model.clock import MINUTE, SECOND
+from chalicelib.model.record import Key, Record
+from chalicelib.store import agenda, table
+from chalicelib.store.agenda import Sweep
+from chalicelib.store.telemetry import measure
+
+HORIZON = 75 * SECOND  # A tick may be some seconds late.
+OVERDUE = 3 * SECOND  # If a writer's own hint has not worked by then, it is taken for lost.
+PAGE = 500
+DROP_SWEEP = 5 * MINUTE
+
+
+class Pulse(Record, kw_only=True):
+    KIND = "pulse"
+
+    at: int = 0
+    swept_at: int = 0
+
+    @property
+    def key(self) -> Key:
+        return Key("PULSE")
+
+
+def last_pulse() -> Pulse:
+    return table.get(Pulse, Pulse().key) or Pulse()
+
+
+def tick(engine: Engine, *, resend: bool = False) -> None:
+    """`resend` is for when the queues have lost their messages: it does not trust writers' own hints."""
+    now = engine.now
+    first, *others = (Sweep(shard, now, resend) for shard in range(config.shards()))
+    with ThreadPoolExecutor(16) as pool:
+        pending = [pool.submit(sweep, engine, part) for part in others]
+        backlog = sweep(engine, first) + sum(future.result() for future in pending)
+    measure({"Ticks": 1, "Backlog": backlog})
+    pulse = last_pulse()
+    sweeps_drops = resend or now - pulse.swept_at >= DROP_SWEEP
+    with suppress(table.Stale):  # A doubled tick.
+        table.commit(replace(pulse, at=now, swept_at=now if sweeps_drops else pulse.swept_at))
+        if sweeps_drops:
+            from chalicelib.engine import drops
+
+            drops.sweep(engine)
+
+
+def sweep(engine: Engine, part: Sweep) -> int:
+    """Hint one page of a shard, and leave the next to a worker. Gives how many of its items are overdue."""
+    page = agenda.due_page(part, part.at + (agenda.OWN_HINT_HORIZON if part.resend else HORIZON), PAGE)
+    if page.rest:
+        agenda.send(engine.now, [replace(part, start=page.rest)])
+    lost = [hint for hint in page.hinted if part.resend or hint.at < part.at - OVERDUE]
+    hints = sorted(page.unhinted + lost, key=lambda hint: hint.at)
+    for start in range(0, len(hints), 10):  # A delay counts from its sending, so each batch reads the clock.
+        agenda.send(engine.now, hints[start : start + 10])
+    return sum(hint.at < part.at - OVERDUE for hint in hints)

@@ -1,0 +1,170 @@
+"""Taking a due run as far as it can go: through its gates, its locks and its steps."""
+
+from msgspec.structs import replace
+
+from chalicelib.engine import acks, claims, commits, gates, locks, transitions
+from chalicelib.engine.core import Engine
+from chalicelib.engine.lease import Lease
+from chalicelib.engine.locks import Claim
+from chalicelib.model.clock import SECOND
+from chalicelib.model.errors import AlmanacError, Invalid, TooLarge, Transient
+from chalicelib.model.job import Job
+from chalicelib.model.outcome import Fail, Outcome, Retry
+from chalicelib.model.run import Run
+from chalicelib.model.step import HttpStep, InnerStep, QueueStep, Step
+from chalicelib.store import table
+from chalicelib.store.telemetry import logger
+
+SHIFT = 45 * SECOND  # An invocation starts no further step after this long, so that it ends within its time-out.
+MAX_BACKLOG = 100  # Slots queued behind an overlapping one.
+
+
+class _Outage(Exception):
+    """AWS failed under a step."""
+
+
+def attend(engine: Engine, run: Run) -> None:
+    """Raises `Stale` if another worker got there first."""
+    now = engine.now
+    stored = commits.job_of(run)
+    job = commits.spec_of(run, stored)
+    if job is None:
+        _move(engine, run, transitions.end(run, now, "cancelled", "The job was deleted"))
+    elif run.status == "running":
+        _move(engine, run, transitions.interrupted(run, now, "The worker stopped answering"))
+    elif run.ack_by:
+        _move(engine, run, transitions.wait_for_ack(run, now, job, acks.await_one(run, now)))
+    elif run.gated and stored and (missing := gates.missing(stored, run, now)):
+        _move(engine, run, transitions.wait_at_gate(run, now, missing, job.deadline))
+    elif (started := _move(engine, run, begin(engine, run, job))).status == "running":
+        execute(engine, started, job)
+
+
+def begin(engine: Engine, run: Run, job: Job) -> Run:
+    """The run started; or else passed to the Lambda that its next step needs, or failed."""
+    try:
+        names = [claim.name for claim in claims.claims_of(engine, run, job)]
+    except Invalid as error:
+        return transitions.end(run, engine.now, "failed", f"lock.key: {error.message}")
+    lane = claims.lane_of(engine, run, job)
+    if lane != run.lane:
+        return transitions.hand_over(run, engine.now, lane, names)
+    return transitions.start(run, engine.now, names)
+
+
+def execute(engine: Engine, run: Run, job: Job) -> None:
+    """`run` is stored as running, under this worker's fence."""
+    lease = Lease(engine, run, job)
+    shift_end = engine.now + SHIFT
+    for claim in claims.claims_of(engine, run, job):
+        if not locks.acquire(engine, run, claim):
+            _stand_back(lease, claim)
+            return
+    while lease.run.status == "running" and not lease.stopped():
+        _take_step(lease, shift_end)
+
+
+def _move(engine: Engine, before: Run, after: Run) -> Run:
+    commits.store(engine, before, after)
+    locks.hand_on_dropped(engine, before, after)
+    return after
+
+
+def _stand_back(lease: Lease, claim: Claim) -> None:
+    engine, run = lease.engine, lease.run
+    refusal = None
+    if claim.label == claims.OVERLAP and not run.patient and not run.done:
+        if lease.job.overlap == "skip":
+            refusal = "An earlier slot is still running"
+        elif locks.line_length(run.tenant, claim.name, MAX_BACKLOG) == MAX_BACKLOG:
+            refusal = f"{MAX_BACKLOG} earlier slots are already waiting"
+    if refusal:
+        _move(engine, run, transitions.end(run, engine.now, "skipped", refusal))
+        return
+    locks.join_line(engine, run, claim.name)
+    _move(engine, run, transitions.wait_for_lock(run, engine.now, claim.name, claim.label))
+    locks.hand_on(engine, run.tenant, claim.name)  # The holder may have left before it could see us waiting.
+
+
+def _take_step(lease: Lease, shift_end: int) -> None:
+    engine = lease.engine
+    step = lease.run.next_step(lease.job)
+    acks_seen = _acks_before(lease, step)
+    outcome: Outcome | None = None
+
+    def attempt() -> None:
+        nonlocal outcome
+        try:
+            # An outcome with effects rests on what the step read, so after a lost race it is made again.
+            if step and (outcome is None or outcome.effects):
+                outcome = _call(lease, step)
+            after = replace(lease.run, acks_seen=acks_seen)
+            if step and outcome:
+                after = transitions.after_step(after, engine.now, lease.job, step.id, outcome)
+            after = _onward(lease, after, shift_end) if after.status == "running" else after
+        except _Outage:
+            outcome, after = None, transitions.interrupted(lease.run, engine.now, "An AWS service failed")
+        if not lease.stopped():
+            _settle(lease, after, outcome)
+
+    table.persist(attempt)
+
+
+def _settle(lease: Lease, after: Run, outcome: Outcome | None) -> None:
+    engine, before = lease.engine, lease.run
+    try:
+        try:
+            commits.store(engine, before, after, outcome.effects if outcome else ())
+        except TooLarge as error:
+            after = commits.store(engine, before, transitions.end(before, engine.now, "failed", error.message))
+    except table.Stale:
+        if lease.refresh():
+            raise
+        return
+    lease.run = after
+    locks.hand_on_dropped(engine, before, after)
+
+
+def _onward(lease: Lease, run: Run, shift_end: int) -> Run:
+    """End the run, hand it over, or leave it running for its next step."""
+    engine, job, now = lease.engine, lease.job, lease.engine.now
+    if run.next_step(job) is None:
+        return transitions.after_last_step(run, now, _ack_seconds(lease) if run.acks_seen is not None else 0)
+    lane = claims.lane_of(engine, run, job)
+    try:
+        names = [claim.name for claim in claims.claims_of(engine, run, job)]
+    except Invalid as error:
+        return transitions.end(run, now, "failed", f"lock.key: {error.message}")
+    if lane != run.lane or now > shift_end or set(names) != set(run.holds):
+        return transitions.hand_over(run, now, lane, names)
+    return run
+
+
+def _call(lease: Lease, step: Step | InnerStep) -> Outcome:
+    try:
+        with lease.kept_alive():
+            return lease.engine.steps[step.type].call(lease, step)
+    except Transient as error:
+        return Retry(message=error.message, after=error.after)
+    except AlmanacError as error:
+        return Fail(message=error.message)
+    except table.Stale:
+        raise
+    except Exception as error:
+        if not lease.stopped():
+            logger.exception("A step crashed", extra={"runId": lease.run.id, "step": step.id})
+        if table.is_outage(error):
+            raise _Outage from error
+        return Retry(message=f"Internal error ({type(error).__name__}); the log has the details under this run's id")
+
+
+def _ack_seconds(lease: Lease) -> int:
+    return (lease.settings.ack if lease.job.ack is None else lease.job.ack) or 0
+
+
+def _acks_before(lease: Lease, step: Step | InnerStep | None) -> int | None:
+    """An ack counts for a run only if it comes after the delivery began. It may well come before the delivery ends."""
+    run = lease.run
+    if isinstance(step, HttpStep | QueueStep) and not run.unacked and _ack_seconds(lease):
+        return acks.count(run)
+    return run.acks_seen

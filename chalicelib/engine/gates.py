@@ -1,0 +1,149 @@
+"""Dependencies and outside signals. What has happened on a job's business date is kept as facts, which outlive runs."""
+
+from itertools import islice
+
+from chalicelib.engine import commits, jobs, runs, waiters
+from chalicelib.engine.core import Engine
+from chalicelib.model.chore import Again, Chore, chore
+from chalicelib.model.clock import DAY, MINUTE
+from chalicelib.model.job import StoredJob
+from chalicelib.model.record import Key, Record, derive_id
+from chalicelib.model.run import Cause, Run
+from chalicelib.store import table
+
+FACT_RETENTION = 400 * DAY
+_SIGNAL = "signal"
+_UNSCHEDULED = "run"  # A success that belongs to no slot.
+_SEED_BATCH = 100
+
+
+class Fact(Record, kw_only=True):
+    KIND = "fact"
+
+    tenant: str
+    born: str
+    bizdate: str
+    what: str  # A slot that succeeded, or one of the words above.
+    at: int
+    backfills: tuple[str, ...] = ()
+
+    @property
+    def key(self) -> Key:
+        return Key(_partition(self.tenant, self.born, self.bizdate), self.what)
+
+    def expires(self) -> int:
+        return self.at + FACT_RETENTION
+
+
+def missing(job: StoredJob, run: Run, now: int) -> list[str]:
+    """What the run still waits for. Whatever supplies it will wake the run."""
+    lacking = []
+    for id in job.spec.after:
+        upstream = table.get(StoredJob, StoredJob.key_of(job.tenant, id))
+        if upstream:
+            waiters.enrol(run, _topic(upstream, run.bizdate), now)
+        backfill = run.backfill.id if run.backfill and id in run.backfill.jobs else None
+        if not (upstream and _has_succeeded(upstream, run.bizdate, backfill)):
+            lacking.append(f"job:{id}")
+    if job.spec.await_trigger and not run.backfill:
+        waiters.enrol(run, _topic(job, run.bizdate), now)
+        if not table.get(Fact, Key(_partition(job.tenant, job.born, run.bizdate), _SIGNAL)):
+            lacking.append("trigger")
+    return lacking
+
+
+def signal(engine: Engine, job: StoredJob, bizdate: str) -> bool:
+    """Keep the outside signal for a date. False if it had come already."""
+    fact = Fact(tenant=job.tenant, born=job.born, bizdate=bizdate, what=_SIGNAL, at=engine.now)
+
+    def attempt() -> bool:
+        if table.get(Fact, fact.key):
+            return False
+        engine.commit(fact, chore(job.tenant, engine.now, "signalled", job=job.id, born=job.born, bizdate=bizdate))
+        return True
+
+    return table.persist(attempt)
+
+
+def on_signal(engine: Engine, signalled: Chore) -> Again | None:
+    job, bizdate = jobs.named_by(signalled), signalled.args["bizdate"]
+    if job is None:
+        return None
+    _start_unscheduled(engine, job, bizdate, "signal")
+    rest = waiters.wake_some(engine, job.tenant, _topic(job, bizdate), signalled.position)
+    return Again(rest) if rest else None
+
+
+def on_success(engine: Engine, succeeded: Chore) -> Again | None:
+    run = table.get(Run, Run.key_of(succeeded.tenant, succeeded.args["run"]))
+    job = commits.job_of(run) if run else None
+    if run is None or job is None:
+        return None
+    _record(job, run)
+    if succeeded.position is None and not run.backfill and _has_succeeded(job, run.bizdate):
+        for dependant in table.get_many(StoredJob, [StoredJob.key_of(job.tenant, id) for id in job.dependants]):
+            _start_unscheduled(engine, dependant, run.bizdate, "upstream")
+    rest = waiters.wake_some(engine, job.tenant, _topic(job, run.bizdate), succeeded.position)
+    return Again(rest) if rest else None
+
+
+def seed(engine: Engine, seeding: Chore) -> Again | None:
+    """A job writes facts only while it has dependants. On gaining the first, it makes them from its stored runs.
+
+    It goes over the newest runs once more a minute later, for those that were ending just then.
+    """
+    job = jobs.named_by(seeding)
+    if job is None:
+        return None
+    is_second_look = seeding.position == ""
+    batch = list(islice(runs.of_job(job.tenant, job.born, seeding.position or None), _SEED_BATCH))
+    successes = [run for run in batch if run.status == "succeeded"]
+    for run in successes:
+        _record(job, run)
+    for bizdate in {run.bizdate for run in successes}:
+        rest = waiters.wake_some(engine, job.tenant, _topic(job, bizdate), None)
+        while rest:
+            rest = waiters.wake_some(engine, job.tenant, _topic(job, bizdate), rest)
+    if is_second_look:
+        return None
+    return Again(batch[-1].order) if len(batch) == _SEED_BATCH else Again("", engine.now + MINUTE)
+
+
+def _record(job: StoredJob, run: Run) -> None:
+    has_slot = run.cause in ("schedule", "backfill") and job.spec.schedule
+    what = str(run.scheduled_at) if has_slot else _UNSCHEDULED
+    fresh = Fact(tenant=job.tenant, born=job.born, bizdate=run.bizdate, what=what, at=run.finished_at or 0)
+
+    def attempt() -> None:
+        fact = table.get(Fact, fresh.key) or fresh
+        if run.backfill and run.backfill.id not in fact.backfills:
+            fact.backfills = (*fact.backfills[-19:], run.backfill.id)
+        elif fact.rev:
+            return
+        table.commit(fact)
+
+    table.persist(attempt)
+
+
+def _has_succeeded(job: StoredJob, bizdate: str, backfill: str | None = None) -> bool:
+    """Every slot of the date has succeeded. Where the date has at most one, any successful run will do."""
+    facts = table.query(Fact, _partition(job.tenant, job.born, bizdate), page=1000)
+    done = {fact.what for fact in facts if fact.what != _SIGNAL and (backfill is None or backfill in fact.backfills)}
+    if not done or len(list(islice(job.slots_of(bizdate), 2))) < 2:
+        return bool(done)
+    return all(str(slot) in done for slot in job.slots_of(bizdate))
+
+
+def _start_unscheduled(engine: Engine, job: StoredJob, bizdate: str, cause: Cause) -> None:
+    """A gated job with no schedule has one run a date, made when the first of its gates opens."""
+    if not (job.spec.schedule or job.spec.watch or job.spec.paused):
+        run = runs.draft_for(job, derive_id(job.born, bizdate), cause, engine.now, bizdate=bizdate)
+        runs.launch(engine, run, job.spec)
+
+
+def _partition(tenant: str, born: str, bizdate: str) -> str:
+    return f"FACT#{tenant}#{born}#{bizdate}"
+
+
+def _topic(job: StoredJob, bizdate: str) -> str:
+    return f"date:{job.born}:{bizdate}"

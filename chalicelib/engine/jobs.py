@@ -1,0 +1,183 @@
+"""Saving and deleting jobs. A job, its cursor and its links to other jobs change in one transaction."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from itertools import islice
+from typing import Any
+
+from msgspec.structs import replace
+
+from chalicelib.engine import dependencies, runs
+from chalicelib.engine.core import Engine
+from chalicelib.model import exact, template
+from chalicelib.model.chore import Again, Chore, chore
+from chalicelib.model.clock import SECOND
+from chalicelib.model.endpoint import Endpoint
+from chalicelib.model.errors import Conflict, Invalid, NotFound, TooLarge
+from chalicelib.model.job import Job, StoredJob, Watcher
+from chalicelib.model.record import Delete, Write, new_id
+from chalicelib.model.slots import Cursor
+from chalicelib.model.step import QueueStep
+from chalicelib.store import secrets, settings, table
+
+MAX_JOB_BYTES = 200_000
+JUST_MISSED = 5 * SECOND  # A client that asks for "now" names an instant that has passed by the time we read it.
+_CANCEL_BATCH = 200
+
+
+def get(tenant: str, id: str) -> StoredJob | None:
+    return table.get(StoredJob, StoredJob.key_of(tenant, id))
+
+
+def find(tenant: str, id: str, noun: str = "Job") -> StoredJob:
+    job = get(tenant, id)
+    if job is None:
+        raise NotFound.of(noun, id)
+    return job
+
+
+def every(tenant: str, after: str | None = None, page: int = 100) -> Iterator[StoredJob]:
+    return table.query(StoredJob, StoredJob.key_of(tenant, "").pk, after=after, page=page)
+
+
+def named_by(owed: Chore) -> StoredJob | None:
+    """The job that a chore is about, unless it has been deleted."""
+    job = get(owed.tenant, owed.args["job"])
+    return job if job and job.born == owed.args["born"] else None
+
+
+def next_times(tenant: str, ids: list[str]) -> dict[str, int | None]:
+    keys = [Cursor.key_of(tenant, id) for id in ids]
+    return {cursor.job_id: cursor.next_at for cursor in table.get_many(Cursor, keys)}
+
+
+def create(
+    engine: Engine, tenant: str, spec: Job, *, view: str | None = None, extra: dict[str, Any] | None = None
+) -> StoredJob:
+    """`spec` is as the user sent it, with its secrets in plain text."""
+    id = spec.id or new_id()
+
+    def attempt() -> StoredJob:
+        if get(tenant, id):
+            raise Conflict(f"A job with ID '{id}' exists already", title="Job exists")
+        now = engine.now
+        blank = StoredJob(
+            tenant=tenant, id=id, spec=spec, born=new_id()[:12], created_at=now, updated_at=now, since=now
+        )
+        return _save(engine, None, replace(blank, view=view, extra=extra))
+
+    return table.persist(attempt)
+
+
+def update(
+    engine: Engine, tenant: str, id: str, edit: Callable[[StoredJob], Job], *, extra: dict[str, Any] | None = None
+) -> StoredJob:
+    """`edit` gives the new spec as a user would send it: a masked secret is kept, and any other is new."""
+
+    def attempt() -> StoredJob:
+        old = find(tenant, id)
+        spec = edit(old)
+        if spec.id not in (None, id):
+            raise Invalid(f"id: a job's id never changes, and this one is '{id}'")
+        changes = {"spec": spec, "revision": old.revision + 1, "updated_at": engine.now, "extra": extra or old.extra}
+        return _save(engine, old, replace(old, **changes))
+
+    return table.persist(attempt)
+
+
+def set_paused(engine: Engine, tenant: str, id: str, paused: bool) -> StoredJob:
+    return update(engine, tenant, id, lambda job: Job.parse({**job.spec.dump(), "paused": paused}))
+
+
+def delete(engine: Engine, tenant: str, id: str) -> None:
+    """Its runs stay listed. Those that have not ended are cancelled."""
+
+    def attempt() -> None:
+        job = find(tenant, id)
+        if job.dependants:
+            raise Conflict(f"Job '{id}' is needed by {', '.join(job.dependants[:20])}; take it out of their `after`")
+        cursor = table.get(Cursor, Cursor.key_of(tenant, id))
+        engine.commit(
+            Delete(job),
+            *([Delete(cursor)] if cursor else []),
+            *_watcher_writes(job, _watched(job.spec), None),
+            *dependencies.relink(job, job.spec.after, [], engine.now),
+            chore(tenant, engine.now, "deleted", born=job.born),
+        )
+
+    table.persist(attempt)
+
+
+def cancel_runs(engine: Engine, deleted: Chore) -> Again | None:
+    """Tidies the lists. A run that the index misses is cancelled all the same, when it comes due."""
+    batch = list(islice(runs.of_job(deleted.tenant, deleted.args["born"], deleted.position), _CANCEL_BATCH))
+    for run in batch:
+        if not run.is_final:
+            with suppress(NotFound):
+                runs.cancel(engine, run.tenant, run.id, "The job was deleted")
+    return Again(batch[-1].order) if len(batch) == _CANCEL_BATCH else None
+
+
+def _save(engine: Engine, old: StoredJob | None, job: StoredJob) -> StoredJob:
+    before = old.spec if old else None
+    job.spec = spec = job.spec.model_copy(deep=True, update={"id": job.id})  # A lost race seals the original again.
+    _check(spec, job.view)
+    job.timezone = (spec.schedule and spec.schedule.timezone) or settings.load(job.tenant).timezone
+    if spec.schedule:
+        spec.schedule.timezone = job.timezone
+    spec.seal(secrets.sealer(job.tenant), before)
+    cursor_writes = _cursor_writes(before, job, engine.now)
+    engine.commit(
+        job,
+        *cursor_writes,
+        *_watcher_writes(job, _watched(before), _watched(spec)),
+        *dependencies.relink(job, before.after if before else [], spec.after, engine.now),
+    )
+    return job
+
+
+def _check(spec: Job, view: str | None) -> None:
+    if (size := len(exact.dumps(spec.dump()))) > MAX_JOB_BYTES:
+        raise TooLarge(f"The job takes {size:,} bytes; the limit is {MAX_JOB_BYTES:,}")
+    for step in spec.steps:
+        literal = {"body"} if getattr(step, "literal", False) else None
+        template.check([step.model_dump(exclude=literal), getattr(step, "headers", None)])
+        if isinstance(step, Endpoint) and step.url:
+            template.check_url(step.url)
+        if isinstance(step, QueueStep) and not step.has_address and view != "task":
+            raise Invalid(f"Step '{step.id}' names neither a `queue` nor an `exchange`")
+    if spec.lock:
+        template.check(spec.lock.key)
+
+
+def _cursor_writes(before: Job | None, job: StoredJob, now: int) -> list[Write]:
+    """Moves `job.since` too. An edit that leaves the schedule alone keeps a slot that is already late."""
+    schedule = job.spec.schedule
+    cursor = table.get(Cursor, Cursor.key_of(job.tenant, job.id)) if before and before.schedule else None
+    if schedule is None:
+        return [Delete(cursor)] if cursor else []
+    cursor = cursor or Cursor(tenant=job.tenant, job_id=job.id)
+    if before is None or before.schedule is None or before.schedule.dump() != schedule.dump():
+        job.since = now - JUST_MISSED if schedule.at or (schedule.every and schedule.start) else now
+        cursor.next_at = schedule.next_after(job.since, job.since)
+        if cursor.next_at is None and job.view != "task":  # Task clients store tasks whose window has passed.
+            raise Invalid("schedule: it has no time left to fire at")
+    elif before.paused:
+        cursor.next_at = schedule.next_after(now, job.since)
+    if job.spec.paused:
+        cursor.next_at = None
+    cursor.revision, cursor.pace = job.revision, job.pace()
+    return [cursor]
+
+
+def _watched(spec: Job | None) -> str | None:
+    return spec.watch.structure if spec and spec.watch and not spec.schedule else None
+
+
+def _watcher_writes(job: StoredJob, before: str | None, after: str | None) -> Iterator[Write]:
+    if before == after:
+        return
+    if before and (old := table.get(Watcher, Watcher(tenant=job.tenant, structure=before, job_id=job.id).key)):
+        yield Delete(old)
+    if after:
+        yield Watcher(tenant=job.tenant, structure=after, job_id=job.id)

@@ -1,0 +1,106 @@
+"""Making runs, and what users do to them."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import Any
+
+from chalicelib.engine import claims, commits, locks, transitions
+from chalicelib.engine.core import Engine
+from chalicelib.model.clock import to_datetime
+from chalicelib.model.errors import Conflict, Invalid, NotFound
+from chalicelib.model.job import Job, StoredJob
+from chalicelib.model.run import Cause, Run
+from chalicelib.store import agenda, table
+
+
+def draft(tenant: str, id: str, cause: Cause, now: int, *, at: int | None = None, **fields: Any) -> Run:
+    """A run that is not stored yet, scheduled for `at` or for now. `fields` are `Run`'s."""
+    at = now if at is None else at
+    fields.setdefault("bizdate", to_datetime(at, fields.get("timezone", "UTC")).date().isoformat())
+    return Run(tenant=tenant, id=id, cause=cause, created_at=now, scheduled_at=at, due_at=at, **fields)
+
+
+def draft_for(job: StoredJob, id: str, cause: Cause, now: int, *, at: int | None = None, **fields: Any) -> Run:
+    fields.setdefault("bizdate", job.bizdate(now if at is None else at))
+    if any(step.type == "load" for step in job.spec.steps):
+        fields["load"] = {}
+    ids = {"job_id": job.id, "born": job.born, "project": job.spec.project, "timezone": job.timezone}
+    gated = job.spec.is_gated and cause != "manual"
+    return draft(job.tenant, id, cause, now, at=at, gated=gated, pace=job.pace(), **ids, **fields)
+
+
+def launch(engine: Engine, run: Run, job: Job | None = None) -> Run:
+    """Store a draft of a run of `job`, unless its id is taken. Gives the run that has the id."""
+    job, now = job or run.job, engine.now
+    if job and not run.gated and not run.is_final:
+        run.lane = claims.lane_of(engine, run, job)
+        if run.scheduled_at <= now:
+            # Its place in a lock's line is settled now, since workers start runs in no set order.
+            with suppress(Invalid):  # The run fails with that reason when it starts.
+                run.in_line = next((claim.name for claim in claims.claims_of(engine, run, job)), None)
+    try:
+        engine.commit(run, hint=not run.in_line)
+    except table.Stale:
+        return _stored_instead_of(run)
+    if run.in_line:
+        locks.join_line(engine, run, run.in_line)
+        agenda.send(engine.now, filter(None, [agenda.hint_for(run, now)]))
+    return run
+
+
+def find(tenant: str, id: str) -> Run:
+    run = table.get(Run, Run.key_of(tenant, id))
+    if run is None or run.deleted:
+        raise NotFound.of("Run", id)
+    return run
+
+
+def of_job(tenant: str, born: str, after: str | None = None, page: int = 100) -> Iterator[Run]:
+    """Newest first."""
+    lines = table.entries("owner", [Run.group(tenant, born)], after=after, reverse=True, page=page)
+    return (run for run in table.listed(Run, lines, page) if not run.deleted)
+
+
+def retry(engine: Engine, tenant: str, id: str) -> Run:
+    def reopen(run: Run) -> Run:
+        if not run.is_final or run.status == "succeeded":
+            raise Conflict(f"Run '{id}' is {run.status}; only a failed, skipped or cancelled run can be retried")
+        if run.job_id and not commits.job_of(run):
+            raise Conflict(f"The job '{run.job_id}' of run '{id}' has been deleted")
+        return transitions.reopen(run, engine.now)
+
+    return _edit(engine, tenant, id, reopen)
+
+
+def cancel(engine: Engine, tenant: str, id: str, why: str = "Cancelled on request") -> Run:
+    """A run that has ended stays as it is."""
+
+    def stop(run: Run) -> Run | None:
+        return None if run.is_final else transitions.end(run, engine.now, "cancelled", why)
+
+    return _edit(engine, tenant, id, stop)
+
+
+def remove(engine: Engine, tenant: str, id: str) -> None:
+    def bury(run: Run) -> Run:
+        return transitions.tombstone(run if run.is_final else transitions.end(run, engine.now, "cancelled", ""))
+
+    _edit(engine, tenant, id, bury)
+
+
+def _edit(engine: Engine, tenant: str, id: str, transition: Callable[[Run], Run | None]) -> Run:
+    def attempt() -> Run:
+        before = find(tenant, id)
+        if after := transition(before):
+            commits.store(engine, before, after)
+            locks.hand_on_dropped(engine, before, after)
+        return after or before
+
+    return table.persist(attempt)
+
+
+def _stored_instead_of(run: Run) -> Run:
+    stored = table.get(Run, run.key) or run
+    if stored.fingerprint != run.fingerprint:
+        raise Conflict("This Idempotency-Key was used for a different request")
+    return stored

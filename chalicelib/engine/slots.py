@@ -1,0 +1,67 @@
+"""Turning a schedule's slots into runs.
+
+The run is stored before the cursor moves. A crash between the two leaves the cursor due, and the run's derived id
+makes the second try harmless.
+"""
+
+from contextlib import suppress
+
+from chalicelib.engine import execution, journal, runs, transitions, watches
+from chalicelib.engine.core import Engine
+from chalicelib.model import slots
+from chalicelib.model.clock import iso
+from chalicelib.model.job import StoredJob
+from chalicelib.model.record import derive_id
+from chalicelib.model.run import Run
+from chalicelib.model.slots import Cursor
+from chalicelib.store import table
+
+
+def attend(engine: Engine, cursor: Cursor, grace: int = slots.GRACE) -> None:
+    """`cursor` was read after its slot came, so no edit made before the slot can be missed."""
+    job = table.get(StoredJob, StoredJob.key_of(cursor.tenant, cursor.job_id))
+    if not (job and job.spec.schedule and job.revision == cursor.revision and cursor.next_at is not None):
+        return  # Edited since the cursor was read. The edit has sent its own hint.
+    plan = slots.plan(job, job.spec.schedule, cursor.next_at, engine.now, grace)
+    if plan.skip:
+        _record_skipped(engine, job, cursor.next_at, plan.skip)
+    is_on_time = len(plan.start) == 1 and not plan.skip and engine.now - cursor.next_at <= grace
+    cursor.next_at = plan.next_at
+    if job.spec.watch:
+        engine.commit(cursor, *(watches.scan(job, slot, engine.now) for slot in plan.start))
+    elif is_on_time and not job.spec.is_gated:
+        _start_here(engine, job, cursor, _draft(engine, job, plan.start[0]))
+    else:
+        for slot in plan.start:
+            runs.launch(engine, _draft(engine, job, slot, patient=not is_on_time), job.spec)
+        engine.commit(cursor)
+
+
+def _start_here(engine: Engine, job: StoredJob, cursor: Cursor, draft: Run) -> None:
+    """The usual case, with no hop through a queue: the run's first write is already its start."""
+    run = execution.begin(engine, draft, job.spec)
+    if run.is_final:  # It fails as any other run does, with its alarm.
+        run = draft
+    try:
+        engine.commit(run)
+    except table.Stale:
+        engine.commit(cursor)
+        return
+    with suppress(table.Stale):  # Another worker has moved it, or an edit has.
+        engine.commit(cursor)
+    if run.status == "running":
+        execution.execute(engine, run, job.spec)
+
+
+def _draft(engine: Engine, job: StoredJob, slot: int, patient: bool = False) -> Run:
+    return runs.draft_for(job, derive_id(job.born, slot), "schedule", engine.now, at=slot, patient=patient)
+
+
+def _record_skipped(engine: Engine, job: StoredJob, first: int, kept: list[int]) -> None:
+    rule = f"misfire is '{job.spec.misfire}'"
+    for slot in [] if job.spec.watch else kept:
+        skipped = transitions.end(_draft(engine, job, slot), engine.now, "skipped", f"Missed its time, and {rule}")
+        runs.launch(engine, skipped)
+    count = len(kept) if kept[0] == first else f"more than {len(kept)}"
+    span = f"from {iso(first)} to {iso(kept[-1])}"
+    journal.note(job, kept[-1] + 1, "skipped", f"Skipped {count} missed slots {span}, as {rule}", "warning")

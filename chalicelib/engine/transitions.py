@@ -1,0 +1,195 @@
+"""Every change of a run's state, as pure functions. Each returns a new run; `commits` stores it."""
+
+import zlib
+from collections.abc import Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from chalicelib.model.clock import DAY, HOUR, SECOND, iso
+from chalicelib.model.job import Job, RetryRule
+from chalicelib.model.outcome import Done, Outcome, Progress, Retry, Sleep, Stop
+from chalicelib.model.record import Lane
+from chalicelib.model.run import MAX_EVENTS, MAX_MESSAGE, Event, Level, Run, Status
+from chalicelib.model.step import HttpStep, QueueStep
+
+LEASE: dict[Lane, int] = {"worker": 20 * SECOND, "converter": 60 * SECOND}  # A live worker renews it.
+MAX_LOSSES = 10
+MAX_BACKOFF = HOUR
+GIVE_UP = 30 * DAY  # How long a run stays at a gate past its deadline.
+
+ASLEEP = ("wait",)
+JOB_LOCK = "lock:"  # The prefix of the one kind of lock that is kept through a `wait` step.
+
+
+def log(run: Run, now: int, type: str, message: str, level: Level = "info", step: str | None = None) -> Run:
+    event = Event(now, type, message[:MAX_MESSAGE], level, step, run.attempt)
+    return replace(run, events=(*run.events[1 - MAX_EVENTS :], event))
+
+
+def start(run: Run, now: int, locks: Sequence[str]) -> Run:
+    """Take the lease. The run declares its locks here, before it claims them, so no claim can look abandoned."""
+    opens_attempt = run.retrying or not run.attempt
+    run = replace(
+        run,
+        status="running",
+        due_at=now + LEASE[run.lane],
+        fence=run.fence + 1,
+        attempt=run.attempt + opens_attempt,
+        retrying=False,
+        gated=False,
+        waiting_for=(),
+        started_at=run.started_at or now,
+        holds={name: run.holds.get(name, run.fence + 1) for name in locks},
+    )
+    return log(run, now, "started", f"Attempt {run.attempt} started") if opens_attempt else run
+
+
+def renew(run: Run, now: int) -> Run:
+    return replace(run, due_at=now + LEASE[run.lane])
+
+
+def hand_over(run: Run, now: int, lane: Lane, locks: Sequence[str]) -> Run:
+    """Let another invocation carry on, with those of its locks that the next step needs too."""
+    holds = {name: fence for name, fence in run.holds.items() if name in locks}
+    return replace(run, status="queued", due_at=now, lane=lane, holds=holds)
+
+
+def after_step(run: Run, now: int, job: Job, step: str, outcome: Outcome) -> Run:
+    """A run that is still `running` afterwards goes on to its next step."""
+    if outcome.load:
+        run = replace(run, load={**(run.load or {}), **outcome.load})
+    run = replace(run, in_line=None)
+    if outcome.state is not None and outcome.state != run.state:
+        run = replace(run, state=outcome.state, failures=0)  # It got on, so its attempts count afresh.
+    if isinstance(outcome, Retry):
+        return retry_later(run, now, job.retry, outcome.message, outcome.after, step)
+    if not isinstance(outcome, Done | Progress | Sleep | Stop):
+        return end(run, now, "failed", outcome.message, step)
+    run = renew(replace(run, failures=0, losses=0, error=None), now)
+    if outcome.message:
+        run = log(run, now, "progress" if isinstance(outcome, Progress) else "step", outcome.message, step=step)
+    if isinstance(outcome, Progress):
+        return run
+    run = replace(run, done=(*run.done, step), inner=run.inner[1:], state={})
+    if isinstance(outcome, Stop):
+        return end(run, now, "succeeded", "Succeeded")
+    if isinstance(outcome, Sleep):
+        holds = {name: fence for name, fence in run.holds.items() if name.startswith(JOB_LOCK)}
+        return replace(
+            run, status="waiting", waiting_for=ASLEEP, due_at=now + round(outcome.seconds * SECOND), holds=holds
+        )
+    run = replace(run, inner=(*outcome.then, *run.inner))
+    if run.subject and outcome.fields is not None:
+        run = replace(run, subject=replace(run.subject, fields=outcome.fields))
+    # Only a later step or a caller can read a result, and a small item is cheaper to write.
+    if outcome.result is not None and (run.next_step(job) or run.cause == "manual"):
+        run = replace(run, results={**run.results, step: outcome.result})
+    return run
+
+
+def after_last_step(run: Run, now: int, ack: int) -> Run:
+    if ack and run.acks_seen is not None:
+        return replace(_let_go(run, "queued", now), ack_by=now + ack * SECOND, lane="worker")
+    return end(run, now, "succeeded", "Succeeded")
+
+
+def retry_later(
+    run: Run, now: int, rule: RetryRule, error: str, asked: float | None = None, step: str | None = None
+) -> Run:
+    run = replace(run, failures=run.failures + 1)
+    if run.failures >= rule.attempts:
+        return end(run, now, "failed", error, step)
+    backoff = min(rule.backoff * SECOND * 2 ** (run.failures - 1), max(MAX_BACKOFF, rule.backoff * SECOND))
+    jitter = 1 + zlib.crc32(f"{run.id}{run.attempt}".encode()) % 250 / 1000  # Differs by run, yet can be replayed.
+    return _again(run, now, round(max(backoff * jitter, min((asked or 0) * SECOND, DAY))), error, "error", step)
+
+
+def interrupted(run: Run, now: int, cause: str) -> Run:
+    """The fault was on our side, so the run is tried again even if its job allows one attempt."""
+    run = replace(run, losses=run.losses + 1)
+    if run.losses >= MAX_LOSSES:
+        return end(run, now, "failed", f"{cause}, {MAX_LOSSES} times in a row")
+    return _again(run, now, (2 ** (run.losses - 1) - 1) * SECOND, cause, "warning", None)
+
+
+def lock_expired(run: Run, now: int, rule: RetryRule, name: str) -> Run:
+    message = "The lock's ttl ran out, and it went to the next in line"
+    if run.status == "running":
+        return retry_later(run, now, rule, f"{message}; this attempt's result is refused")
+    holds = {held: fence for held, fence in run.holds.items() if held != name}
+    return log(replace(run, holds=holds), now, "lock", message, "warning")
+
+
+def wait_for_lock(run: Run, now: int, name: str, label: str) -> Run:
+    """Its turn wakes it. The due time only guards against a lost wake-up."""
+    kept = {held: fence for held, fence in run.holds.items() if held.startswith(JOB_LOCK) and fence < run.fence}
+    kept.pop(name, None)
+    if run.in_line != name or run.events[-1].type != "waiting":
+        run = log(run, now, "waiting", f"Waiting for {label}")
+    return replace(_let_go(run, "waiting", now + HOUR), holds=kept, in_line=name, waiting_for=(label,), patient=True)
+
+
+def wait_at_gate(run: Run, now: int, missing: Sequence[str], deadline: int) -> Run:
+    limit = max(run.scheduled_at, run.created_at) + deadline * SECOND
+    what = ", ".join(missing)
+    if now >= limit + GIVE_UP and not run.retrying:
+        return end(run, now, "failed", f"Gave up waiting for {what}")
+    if tuple(missing) != run.waiting_for:
+        run = log(run, now, "waiting", f"Waiting for {what}")
+    if now >= limit and not run.overdue:
+        run = log(replace(run, overdue=True), now, "overdue", f"Still waiting for {what} past the deadline", "error")
+    due = limit if now < limit else max(limit + GIVE_UP, now + DAY)
+    return replace(run, status="waiting", waiting_for=tuple(missing), due_at=due, retrying=False)
+
+
+def wait_for_ack(run: Run, now: int, job: Job, acks: int) -> Run:
+    if acks > (run.acks_seen or 0):
+        return end(run, now, "succeeded", "Acknowledged")
+    if run.ack_by and now < run.ack_by:
+        return replace(run, status="waiting", waiting_for=("ack",), due_at=run.ack_by)
+    last_delivery = [step.id for step in job.steps if isinstance(step, HttpStep | QueueStep)][-1:]
+    done = tuple(step for step in run.done if step not in last_delivery)
+    run = replace(run, ack_by=None, unacked=run.unacked + 1, done=done)
+    error = "Delivered, but not acknowledged in time"
+    if run.unacked >= job.retry.attempts:
+        return end(run, now, "failed", error)
+    return _again(run, now, 0, error, "error", None)  # The wait itself was the back-off.
+
+
+def wake(run: Run, now: int) -> Run | None:
+    """Have the run look again at what it waits for."""
+    if run.status == "waiting" and run.waiting_for != ASLEEP:
+        return replace(run, status="queued", due_at=now)
+    # A worker may be about to park it on what it read a moment ago. A new rev makes that worker read again.
+    return replace(run) if run.status == "queued" and (run.gated or run.ack_by) else None
+
+
+def end(run: Run, now: int, status: Status, message: str, step: str | None = None) -> Run:
+    failed = status == "failed"
+    error = message[: 4 * MAX_MESSAGE] if failed or status == "skipped" else None
+    run = replace(_let_go(run, status, None), finished_at=now, error=error, ack_by=None, pace=None)
+    return log(run, now, status, message, "error" if failed else "info", step)
+
+
+def reopen(run: Run, now: int) -> Run:
+    """A retry by hand. It resumes at the step that did not finish."""
+    fresh: dict[str, Any] = {"failures": 0, "losses": 0, "unacked": 0, "error": None, "finished_at": None}
+    run = replace(run, status="queued", due_at=now, retrying=True, patient=True, **fresh)
+    return log(run, now, "retried", "Queued again on request")
+
+
+def tombstone(run: Run) -> Run:
+    """Keeps the id taken, so that a repeat of the run's cause starts nothing."""
+    bare: dict[str, Any] = {"input": None, "subject": None, "job": None, "load": None, "error": None}
+    return replace(run, deleted=True, inner=(), state={}, results={}, events=(), **bare)
+
+
+def _again(run: Run, now: int, delay: int, error: str, level: Level, step: str | None) -> Run:
+    run = replace(_let_go(run, "queued", now + delay), retrying=True, patient=True, error=error[: 4 * MAX_MESSAGE])
+    return log(run, now, "retry", f"{error[: MAX_MESSAGE - 50]}. Next try at {iso(now + delay)}", level, step)
+
+
+def _let_go(run: Run, status: Status, due_at: int | None) -> Run:
+    """Leave `running`. That alone fences the worker, which commits only to a running run with its own fence."""
+    return replace(run, status=status, due_at=due_at, holds={}, in_line=None, waiting_for=())

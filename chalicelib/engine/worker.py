@@ -1,0 +1,128 @@
+"""The worker and the converter: wait for each hint's instant, then attend to its item."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from msgspec.structs import replace
+from pynamodb.exceptions import UpdateError
+
+from chalicelib.engine import chores, dispatcher, execution, jobs, journal, locks, pacing, slots
+from chalicelib.engine.core import Engine
+from chalicelib.model import exact
+from chalicelib.model.chore import Chore
+from chalicelib.model.clock import MINUTE, SECOND, iso
+from chalicelib.model.errors import Transient
+from chalicelib.model.record import Lane, Record
+from chalicelib.model.run import Run
+from chalicelib.model.slots import Cursor
+from chalicelib.store import agenda, table
+from chalicelib.store.agenda import Hint, Sweep
+from chalicelib.store.item import Item, to_record
+from chalicelib.store.telemetry import logger, measure
+
+LONGEST_SLEEP = 1100  # Milliseconds. SQS waits for free, so anything longer goes back there.
+ASIDE = 10 * MINUTE
+PACED_GRACE = 15 * MINUTE  # A slot that peak shaving holds back has not misfired.
+
+_ATTENDANTS: dict[str, tuple[type[Record], Callable[[Engine, Any], None]]] = {
+    Run.KIND: (Run, execution.attend),
+    Cursor.KIND: (Cursor, slots.attend),
+    Chore.KIND: (Chore, chores.attend),
+    locks.Lock.KIND: (locks.Lock, locks.attend),
+}
+
+
+def consume(engine: Engine, lane: Lane, event: dict[str, Any]) -> dict[str, Any]:
+    """Each message has a thread, so a slow target delays no other in its batch."""
+    records = event["Records"]
+    handle = partial(_handle, engine, lane)
+    with ThreadPoolExecutor(len(records) or 1) as pool:
+        errors = list((map if len(records) == 1 else pool.map)(handle, records))
+    return _report_failures(records, errors) if any(errors) else {"batchItemFailures": []}
+
+
+def _handle(engine: Engine, lane: Lane, record: dict[str, Any]) -> Exception | None:
+    try:
+        body = exact.loads(record["body"])
+        if "type" not in body:
+            from chalicelib.engine import drops
+
+            drops.accept(engine, body)
+        elif isinstance(message := agenda.read_message(body), Sweep):
+            measure({"Backlog": dispatcher.sweep(engine, message)})
+        else:
+            _follow(engine, lane, message)
+    except Exception as error:
+        logger.exception("A message failed, and will come again", extra={"messageId": record.get("messageId")})
+        return error
+    return None
+
+
+def _report_failures(records: list[dict[str, Any]], errors: list[Exception | None]) -> dict[str, Any]:
+    # Imported only on a failure: it would add a third to every cold start.
+    from aws_lambda_powertools.utilities.batch import BatchProcessor, EventType
+
+    outcomes = iter(errors)
+
+    def replay(record: object) -> None:
+        if error := next(outcomes):
+            raise error
+
+    processor = BatchProcessor(EventType.SQS, raise_on_entire_batch_failure=False)
+    with processor(records, replay):
+        processor.process()
+    return dict(processor.response())
+
+
+def _follow(engine: Engine, lane: Lane, hint: Hint) -> None:
+    if hint.at - engine.now <= LONGEST_SLEEP:
+        engine.clock.sleep_until(hint.at - agenda.LEAD)
+        now = engine.now
+        if (start := pacing.start_of(hint, now)) > max(hint.at, now):
+            hint = replace(hint, at=start, held_back=start - hint.at)
+    if hint.at - engine.now > LONGEST_SLEEP:
+        agenda.send(engine.now, [hint])
+        return
+    engine.clock.sleep_until(hint.at)
+    table.persist(lambda: _attend(engine, lane, hint))
+
+
+def _attend(engine: Engine, lane: Lane, hint: Hint) -> None:
+    """After a lost race this reads the item again, and mostly finds it no longer due."""
+    item = table.get_item(hint.key)
+    now = engine.now
+    if item is None or item.dueAt is None or item.dueAt > now or item.lane != lane:
+        return
+    if hint.at < item.dueAt and item.hinted and item.paceTarget:
+        return  # An old hint must not start it ahead of its turn. Its own is on the way.
+    try:
+        kind, attend = _ATTENDANTS[item.kind]
+        record = to_record(kind, item)
+        if isinstance(record, Cursor):
+            measure({"Lateness": now - max(hint.at, int(item.dueAt))})
+            attend = partial(slots.attend, grace=PACED_GRACE) if hint.held_back > SECOND else attend
+        attend(engine, record)
+    except (table.Stale, Transient):
+        raise
+    except Exception as error:
+        if table.is_outage(error):
+            raise
+        _set_aside(engine, item, error)
+
+
+def _set_aside(engine: Engine, item: Item, error: Exception) -> None:
+    """A record that crashes our code is tried again later, and holds up nothing meanwhile."""
+    until = engine.now + ASIDE
+    _, tenant, name = [*item.pk.split("#", 2), "", ""][:3]
+    ids = {"tenant": tenant, "item": item.pk, {Run.KIND: "runId", Cursor.KIND: "jobId"}.get(item.kind, "id"): name}
+    logger.error("A record was set aside", exc_info=error, extra=ids)
+    measure({"SetAside": 1})
+    with suppress(UpdateError):  # It has been rewritten since.
+        agenda.set_aside(item, until)
+    message = f"The {item.kind} {name} crashed with {type(error).__name__}, and is set aside until {iso(until)}"
+    with suppress(Exception):  # The run or the job may be the very thing that cannot be read.
+        job = jobs.find(tenant, (to_record(Run, item).job_id or "") if item.kind == Run.KIND else name)
+        journal.note(job, engine.now, "set-aside", message, "error")

@@ -1,0 +1,69 @@
+"""Sending one signed message for a run, to an address or to a queue."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from chalicelib.catalog import signing_secrets
+from chalicelib.model import config, exact
+from chalicelib.model.clock import iso
+from chalicelib.model.endpoint import MASK
+from chalicelib.model.errors import Invalid
+from chalicelib.model.outcome import Context
+from chalicelib.model.record import derive_id
+from chalicelib.model.step import HttpStep, QueueStep
+from chalicelib.model.template import render_header, render_json
+from chalicelib.outbound import amqp, faults, http, signing, sqs
+from chalicelib.store import aws, secrets
+
+
+def message_id(context: Context, *parts: object) -> str:
+    """The `webhook-id`. It is the same on every try."""
+    return f"msg_{derive_id(context.run.id, *parts)}"
+
+
+def body_of(context: Context, step: HttpStep | QueueStep) -> bytes:
+    run = context.run
+    if step.body is not None:
+        return exact.dumps(step.body if step.literal else render_json(step.body, context.scope))
+    if run.subject:
+        return exact.dumps(run.subject.fields)
+    return exact.dumps({} if run.input is None else run.input)
+
+
+def to_address(
+    context: Context, url: str, sealed_headers: Mapping[str, str], body: bytes | None, id: str, method: str = "POST"
+) -> http.Answer:
+    """Gives a 2xx answer, with any secret that it echoes masked. Raises `Transient` or `Invalid` for the rest."""
+    plain = secrets.unseal_headers(context.run.tenant, sealed_headers)
+    theirs = {name.lower(): render_header(value, context.scope) for name, value in plain.items()}
+    content_type = {} if body is None else {"content-type": "application/json"}
+    headers = {**content_type, **theirs, **_own_headers(context, id, body or b"")}
+    answer = http.send(method, url, headers=headers, body=body, timeout=context.job.call_timeout)
+    if not theirs:
+        return answer
+    return replace(answer, body=faults.redact(answer.body.decode(errors="replace"), theirs).encode())
+
+
+def to_queue(context: Context, queue: str, exchange: str, routing: str, body: bytes, id: str) -> None:
+    """Through the tenant's broker if it has one, and SQS otherwise."""
+    tenant, settings = context.run.tenant, context.settings
+    headers = _own_headers(context, id, body)
+    if not (queue or exchange or routing):
+        raise Invalid("There is nowhere to send it: no queue is named")
+    if settings.broker:
+        password = secrets.unseal(tenant, settings.broker_password) if settings.broker_password else ""
+        url = settings.broker.replace(f":{MASK}@", f":{password}@", 1)
+        address = {"queue": queue, "exchange": exchange, "routing": routing}
+        amqp.publish(url, body=body, headers=headers, message_id=id, timeout=context.job.call_timeout, **address)
+    elif not queue:
+        raise Invalid("There is nowhere to send it: an exchange needs a `broker` in /settings, and no queue is named")
+    else:
+        own = [config.queue_url("worker"), config.queue_url("converter")]
+        sqs.send(aws.client("sqs"), tenant, queue, body=body, headers=headers, message_id=id, own_queues=own)
+
+
+def _own_headers(context: Context, id: str, body: bytes) -> dict[str, str]:
+    run, now = context.run, context.clock.now()
+    headers = signing.signed_headers(signing_secrets.in_use(context.settings, now), id, now, body)
+    headers |= {"almanac-run-id": run.id, "almanac-scheduled-at": iso(run.scheduled_at)}
+    return {**headers, "almanac-job-id": run.job_id} if run.job_id else headers
