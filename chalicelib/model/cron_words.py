@@ -35,8 +35,9 @@ def _repeating_times(fields: Fields) -> str:
         step = _step(values, cycle)
         if step == 1 and repeats:
             continue
-        if unit == "hour" and not (step and (not text or step == 1)):
+        if unit == "hour" and not step:
             part = _hours(values, whole=bool(text))
+            text += "" if repeats or not text or "every" in text else " of each hour"
             text += f", {part}" if text else part
         elif step:
             every = f"every {unit}" if step == 1 else f"every {step} {unit}s"

@@ -2,14 +2,17 @@
 
 import threading
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING
 from urllib.parse import unquote, urlsplit
 
 from chalicelib.model.errors import Invalid, Transient
 from chalicelib.outbound import faults, guard
+
+if TYPE_CHECKING:
+    from chalicelib.outbound.amqp_link import Link
 
 _PORTS = {"amqp": 5672, "amqps": 5671}
 _HEARTBEAT = 60  # Nothing beats between deliveries, so the broker clears away what a frozen Lambda has left.
@@ -44,15 +47,7 @@ class Broker:
         return f"The broker at {self.host}:{self.port}"
 
 
-@dataclass
-class _Link:
-    broker: Broker
-    connection: Any
-    channel: Any = None
-    used_at: float = 0
-
-
-_idle: list[_Link] = []
+_idle: list[tuple[Broker, "Link", float]] = []  # Oldest first, each with the time of its last use.
 _idle_lock = threading.Lock()
 
 
@@ -68,7 +63,7 @@ def publish(
     timeout: float,
 ) -> None:
     """With no exchange, the message goes straight to `queue`. With one, its key is `routing`, or else `queue`."""
-    import pika
+    from chalicelib.outbound.amqp_link import FAULTS
 
     broker = Broker.at(url)
     exchange = exchange or ""
@@ -77,43 +72,35 @@ def publish(
         raise Invalid("The message has nowhere to go: name a queue or an exchange")
     if any(len(name.encode()) > 255 for name in (exchange, key, message_id, *headers)):
         raise Invalid("In AMQP, a queue, an exchange, a routing key or a header's name has at most 255 bytes")
-    properties = pika.BasicProperties(
-        content_type="application/json", delivery_mode=2, message_id=message_id, headers=dict(headers)
-    )
     deadline = time.monotonic() + timeout
     try:
         link = _reuse(broker) or _connect(broker, deadline)
-        with _until(deadline, link):
-            if link.channel is None:
-                link.channel = link.connection.channel()
-                link.channel.confirm_delivery()
-            link.channel.basic_publish(exchange, key, body, properties, mandatory=True)
-    except _errors() as error:
+        try:
+            link.publish(exchange, key, body, headers, message_id, deadline)
+        finally:
+            _keep(broker, link)
+    except FAULTS as error:
         raise _fault(error, broker, exchange, key, timeout) from None
-    _keep(link)
 
 
-def _errors() -> tuple[type[Exception], ...]:
-    from pika.adapters.utils.connection_workflow import AMQPConnectorException
-    from pika.exceptions import AMQPError
+def _connect(broker: Broker, deadline: float) -> "Link":
+    from chalicelib.outbound.amqp_link import FAULTS
 
-    return AMQPError, AMQPConnectorException, OSError
-
-
-def _connect(broker: Broker, deadline: float) -> _Link:
     *others, last = guard.resolve(broker.host, broker.port, deadline - time.monotonic())
     for address in others:
         try:
             return _open(broker, address, (deadline - time.monotonic()) / 2)
-        except _errors() as error:
+        except FAULTS as error:
             if _is_refused_login(error):
                 raise
     return _open(broker, last, deadline - time.monotonic())
 
 
-def _open(broker: Broker, address: str, timeout: float) -> _Link:
+def _open(broker: Broker, address: str, timeout: float) -> "Link":
     """pika is given the address that the guard judged, and the name only to check the certificate against."""
     import pika
+
+    from chalicelib.outbound.amqp_link import Link
 
     if timeout <= 0:
         raise TimeoutError
@@ -122,66 +109,51 @@ def _open(broker: Broker, address: str, timeout: float) -> _Link:
         port=broker.port,
         virtual_host=broker.virtual_host,
         credentials=pika.PlainCredentials(broker.user, broker.password),
-        ssl_options=pika.SSLOptions(guard.tls(), broker.host) if broker.scheme == "amqps" else None,
         socket_timeout=timeout,
         stack_timeout=timeout,
         heartbeat=_HEARTBEAT,
     )
-    return _Link(broker, pika.BlockingConnection(parameters))
+    if broker.scheme == "amqps":
+        parameters.ssl_options = pika.SSLOptions(guard.tls(), broker.host)
+    return Link(parameters, time.monotonic() + timeout)
 
 
-@contextmanager
-def _until(deadline: float, link: _Link) -> Iterator[None]:
-    """pika's blocking calls take no time-out, so a timer ends the stream under them, as its own heartbeat would."""
-    inner = link.connection._impl
-    timer = inner.ioloop.call_later(
-        max(0, deadline - time.monotonic()), lambda: inner._terminate_stream(TimeoutError())
-    )
-    try:
-        yield
-    except BaseException:
-        if link.connection.is_open:
-            with suppress(*_errors()):
-                link.connection.close()
-        raise
-    if link.connection.is_open:
-        inner.ioloop.remove_timeout(timer)
-
-
-def _reuse(broker: Broker) -> _Link | None:
+def _reuse(broker: Broker) -> "Link | None":
     while True:
         with _idle_lock:
-            link = next((link for link in reversed(_idle) if link.broker == broker), None)
-            if link is None:
+            found = next((entry for entry in reversed(_idle) if entry[0] == broker), None)
+            if found is None:
                 return None
-            _idle.remove(link)
-        if time.time() - link.used_at < _IDLE_SECONDS:
-            with suppress(*_errors()):
-                link.connection.process_data_events(0)  # Raises if the broker has hung up meanwhile.
-                if link.channel.is_open:
-                    return link
-        _drop(link)
+            _idle.remove(found)
+        _, link, used_at = found
+        if time.time() - used_at > _IDLE_SECONDS:
+            link.close()
+            return None
+        link.catch_up()
+        if link.is_open:
+            return link
 
 
-def _keep(link: _Link) -> None:
-    link.used_at = time.time()
+def _keep(broker: Broker, link: "Link") -> None:
+    if not link.is_open:
+        return
     with _idle_lock:
-        _idle.append(link)
-        oldest = _idle.pop(0) if len(_idle) > _MOST_IDLE else None
+        _idle.append((broker, link, time.time()))
+        oldest = _idle.pop(0)[1] if len(_idle) > _MOST_IDLE else None
     if oldest:
-        _drop(oldest)
+        oldest.close()
 
 
-def _drop(link: _Link) -> None:
-    """With barely a wait for the goodbye, since it may be another tenant's broker, and dead."""
-    if link.connection.is_open:
-        with suppress(*_errors()), _until(time.monotonic() + 0.05, link):
-            link.connection.close()
+def _innermost(error: BaseException) -> BaseException:
+    """pika wraps a fault in its phase of connecting, that in the list of attempts, and that once more."""
+    wrapped = [*error.args, *getattr(error, "exceptions", ()), getattr(error, "exception", None)]
+    inner = [found for found in wrapped if isinstance(found, BaseException)]
+    return _innermost(inner[-1]) if inner else error
 
 
 def _is_refused_login(error: Exception) -> bool:
     """pika calls any hang-up during the handshake a probable refusal; only the broker's own word is final."""
-    return any(word in repr(error) for word in ("ACCESS_REFUSED", "NOT_ALLOWED"))
+    return any(word in repr(_innermost(error)) for word in ("ACCESS_REFUSED", "NOT_ALLOWED"))
 
 
 def _fault(error: Exception, broker: Broker, exchange: str, key: str, timeout: float) -> Exception:
@@ -196,6 +168,8 @@ def _fault(error: Exception, broker: Broker, exchange: str, key: str, timeout: f
         return Invalid(f"{broker} refused the message: {error.reply_text}")
     if _is_refused_login(error):
         return Invalid(f"{broker} refused the login; check the user, password and virtual host '{broker.virtual_host}'")
-    inner = getattr(error.args[0], "exception", error) if error.args else error
+    inner = _innermost(error)
     cause = None if "Timeout" in type(inner).__name__ else faults.network_cause(inner)
+    if cause == faults.UNKNOWN:
+        cause = "the connection was lost"
     return Transient(f"{broker} failed: {cause}" if cause else f"{broker} timed out after {timeout:g} s")

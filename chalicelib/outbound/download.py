@@ -94,6 +94,8 @@ def _pieces(response: HTTPResponse, place: str) -> Iterator[bytes]:
         with gzip.GzipFile(fileobj=response, mode="rb") as unpacked:
             while piece := unpacked.read(_PIECE):
                 yield piece
+        if not response.tell():
+            raise EOFError
     except EOFError:
         raise Transient(f"The call to {place} failed: the body was cut short") from None
     except (gzip.BadGzipFile, zlib.error):

@@ -1,5 +1,6 @@
 """What went wrong with a call, in words that name the cause and hold no secret."""
 
+import json
 import re
 import socket
 import ssl
@@ -14,6 +15,9 @@ from urllib.parse import quote, urlsplit
 from chalicelib.model.endpoint import MASK
 from chalicelib.model.errors import Invalid, Transient
 
+UNKNOWN = "the answer was cut short or malformed"
+
+_PLAIN_HEADERS = ("accept", "content-type", "if-none-match", "if-modified-since")
 _EXCERPT = 300
 _LONGEST_WAIT = 86_400.0
 
@@ -27,15 +31,15 @@ def shown(url: str) -> str:
 def is_public_header(name: str) -> bool:
     """Whether a header is one of Almanac's own, or only describes the body. Any other may be a secret."""
     name = name.lower()
-    return name in ("content-type", "if-none-match", "if-modified-since") or name.startswith(("webhook-", "almanac-"))
+    return name in _PLAIN_HEADERS or name.startswith(("webhook-", "almanac-"))
 
 
-def redact(text: str, headers: Mapping[str, str]) -> str:
-    """Mask what a server has echoed of our headers: whole values, and the tokens inside them."""
+def masked(text: str, headers: Mapping[str, str], shortest: int = 8) -> str:
+    """Mask what a server has echoed of our headers: whole values, and the tokens inside them, also as JSON or a URL."""
     values = [value.strip() for name, value in headers.items() if not is_public_header(name)]
-    secrets = {value for value in values if len(value) >= 4}
-    secrets |= {token for value in values for token in re.findall(r"[^\s,;=\"]{4,}", value.split(" ", 1)[-1])}
-    secrets |= {token for value in values for token in re.findall(r"[^\s,;=\"]{8,}", value)}
+    tokens = [token for value in values for token in (value.partition(" ")[2], *re.split(r'[\s,;="]', value))]
+    secrets = {secret for secret in (*values, *tokens) if len(secret) >= shortest and secret not in ("Bearer", "Basic")}
+    secrets |= {json.dumps(secret, ensure_ascii=ascii)[1:-1] for secret in secrets for ascii in (True, False)}
     secrets |= {form for secret in secrets for form in (quote(secret, safe=""), secret.replace("/", "\\/"))}
     for secret in sorted(secrets, key=len, reverse=True):
         text = text.replace(secret, MASK)
@@ -45,9 +49,9 @@ def redact(text: str, headers: Mapping[str, str]) -> str:
 def refusal(url: str, status: int, retry_after: str | None, body: bytes, sent: Mapping[str, str]) -> Exception:
     """The error for an answer that is not a success."""
     phrase = next((f" {known.phrase}" for known in HTTPStatus if known == status), "")
-    start = " ".join(redact(body.decode(errors="replace"), sent).split())[:_EXCERPT]
+    start = " ".join(masked(body.decode(errors="replace"), sent, shortest=4).split())[:_EXCERPT]
     start = "".join(filter(str.isprintable, start))
-    message = f"{redact(shown(url), sent)} answered {status}{phrase}" + (f": {start}" if start else "")
+    message = f"{masked(shown(url), sent)} answered {status}{phrase}" + (f": {start}" if start else "")
     if status in (408, 429) or status >= 500:
         return Transient(message, after=_seconds(retry_after or ""))
     return Invalid(message)
@@ -72,7 +76,7 @@ def network_cause(error: BaseException) -> str | None:
             return f"TLS failed ({cause.reason})"
         if isinstance(cause, OSError) and cause.errno and isinstance(cause.strerror, str):
             return cause.strerror.lower()
-    return "the answer was cut short or malformed"
+    return UNKNOWN
 
 
 def _causes(error: BaseException) -> Iterator[BaseException]:

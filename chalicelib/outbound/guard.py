@@ -13,7 +13,7 @@ from chalicelib.model.errors import Invalid
 
 _GLOBAL_UNICAST = IPv6Network("2000::/3")
 _NAT64 = IPv6Network("64:ff9b::/96")
-# Protocol assignments, documentation, and tunnels that can lead to any IPv4 address. Python's own list varies by release.
+# Protocol assignments, documentation, and tunnels that can lead to any IPv4 address. Python's list varies.
 _SPECIAL = tuple(map(ip_network, ["192.0.0.0/24", "192.88.99.0/24", "2001::/23", "2002::/16", "3fff::/20"]))
 
 _tls_lock = threading.Lock()
@@ -27,7 +27,7 @@ def permits(address: str) -> bool:
 
 
 def resolve(host: str, port: int, timeout: float) -> list[str]:
-    """The host's addresses that may be reached. Raises `Invalid` if it has only others, and `OSError` if it has none."""
+    """The host's addresses that may be reached. Raises `Invalid` if it has only others, and `OSError` if none."""
     addresses = _look_up(host, port, timeout)
     permitted = list(filter(permits, addresses))
     if not permitted:
@@ -89,7 +89,7 @@ def _look_up(host: str, port: int, timeout: float) -> list[str]:
 
     def ask() -> None:
         try:
-            found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
+            found = socket.getaddrinfo(host.encode("idna").decode(), port, type=socket.SOCK_STREAM)
             answer.set_result(list(dict.fromkeys(str(entry[4][0]) for entry in found)))
         except OSError as error:
             answer.set_exception(error)

@@ -12,6 +12,7 @@ from urllib3.exceptions import HTTPError
 
 from chalicelib.model.errors import Invalid, Transient
 from chalicelib.outbound import faults, transport
+from chalicelib.outbound.faults import masked as masked
 from chalicelib.outbound.transport import Patience
 
 MAX_ANSWER = 65_536
@@ -64,13 +65,13 @@ def call(
                 sent = {name: value for name, value in sent.items() if faults.is_public_header(name)}
             url = target
     except (RequestException, HTTPError, TimeoutError) as error:
-        place = faults.redact(faults.shown(url), headers)
+        place = masked(faults.shown(url), headers)
         if cause := faults.network_cause(error):
             raise Transient(f"The call to {place} failed: {cause}") from None
         if patience.is_over():
             raise Transient(f"The call to {place} timed out after {patience.total:g} s") from None
         raise Transient(f"The call to {place} timed out: nothing came for {patience.silence:g} s") from None
-    raise Invalid(f"{faults.redact(faults.shown(url), headers)} redirects more than {MAX_REDIRECTS} times")
+    raise Invalid(f"{masked(faults.shown(url), headers)} redirects more than {MAX_REDIRECTS} times")
 
 
 def _prepare(method: str, url: str, headers: Mapping[str, str], body: bytes | None, encoding: str) -> PreparedRequest:
@@ -103,7 +104,7 @@ def _redirect(method: str, url: str, response: HTTPResponse, headers: Mapping[st
         with suppress(HTTPError):  # The status is the cause, whatever becomes of the body.
             start = response.read(MAX_ANSWER, decode_content=True)
         raise faults.refusal(url, response.status, response.headers.get("Retry-After"), start, headers)
-    source = faults.redact(faults.shown(url), headers)
+    source = masked(faults.shown(url), headers)
     try:
         # Header bytes arrive as Latin-1; this passes them on as they were, whatever encoding the server meant.
         target = urljoin(url, quote(location, safe="%/:?#[]@!$&'()*+,;=", encoding="latin-1"))
@@ -112,7 +113,7 @@ def _redirect(method: str, url: str, response: HTTPResponse, headers: Mapping[st
         raise Invalid(f"{source} redirects to something that is not an http:// or https:// address") from None
     if response.status < 307 and method not in ("GET", "HEAD"):
         raise Invalid(
-            f"{source} answered {response.status}, a redirect to {faults.redact(faults.shown(target), headers)} "
+            f"{source} answered {response.status}, a redirect to {masked(faults.shown(target), headers)} "
             f"that would turn the {method} into a GET; use the final address, or have it answer 307 or 308"
         )
     return target
