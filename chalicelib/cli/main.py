@@ -10,6 +10,7 @@ from chalicelib.model.errors import AlmanacError
 
 # A command's name, and where it is: a function, or a Typer for a group.
 COMMANDS = {
+    "serve": "serve:serve",
     "convert": "files:convert",
     "profile": "files:profile",
     "cron": "cron:cron",

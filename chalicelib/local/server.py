@@ -1,0 +1,172 @@
+"""The whole system in one process: the API and AWS on two ports, the minute's tick and the queue pumps."""
+
+import errno
+import logging
+import os
+import sys
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from logging.handlers import RotatingFileHandler
+from pathlib import Path
+from unittest.mock import patch
+
+import app
+from chalicelib.local.cloud import Cloud
+from chalicelib.local.endpoint import Endpoint
+from chalicelib.local.lambdas import MAX_PAYLOAD, Answer, Lambdas, too_large
+from chalicelib.local.queues import Message
+from chalicelib.local.web import Web
+from chalicelib.model.clock import MINUTE, SECOND
+from chalicelib.model.errors import Conflict, Invalid
+from chalicelib.store import keys
+from chalicelib.store.telemetry import logger
+
+MAX_OBJECT = 5 * 1024**3  # What S3 takes in one request.
+CONCURRENCY = {"worker": 1000, "converter": 8}  # A new account's quota; and what one machine's memory bears.
+_SWITCH_INTERVAL = 0.001  # By default a thread that computes keeps the others waiting for 5 ms at each of their calls.
+_LOG_BYTES = 20 * 1024 * 1024
+
+
+@dataclass
+class Server:
+    url: str
+    aws_url: str
+    token: str | None  # The admin key: the one given, or a new one. None if the folder had one already.
+    cloud: Cloud
+
+
+@contextmanager
+def running(
+    data_dir: Path,
+    port: int = 0,
+    *,
+    token: str | None = None,
+    aws_port: int | None = None,
+    parameters: Mapping[str, str] | None = None,
+) -> Iterator[Server]:
+    """Local mode, in threads of this process. Port 0 is any free one; AWS takes the port after the API's if it can."""
+    with ExitStack() as stack:
+        api = stack.enter_context(_listen(port, MAX_PAYLOAD, too_large()))
+        aws = stack.enter_context(_listen_as_aws(aws_port, port))
+        cloud = Cloud(data_dir, aws.url, app.engine.clock, parameters)
+        stack.callback(cloud.close)
+        stack.enter_context(_logging_to(data_dir / "almanac.log"))
+        stack.callback(sys.setswitchinterval, sys.getswitchinterval())
+        sys.setswitchinterval(_SWITCH_INTERVAL)
+        lambdas = Lambdas(cloud)
+        api.serve = lambda method, target, headers, body: lambdas.request(method, target, headers, body.read())
+        aws.serve = Endpoint(cloud).request
+        token = _admin_key(token, cloud.clock.now())
+        cloud.bucket.announce_all()
+        pumps = _Pumps(cloud, lambdas)
+        stack.callback(pumps.stop)
+        for web in (api, aws):
+            _spawn(web.serve_forever, 0.1)
+            stack.callback(web.shutdown)
+        yield Server(api.url, aws.url, token, cloud)
+
+
+class _Pumps:
+    def __init__(self, cloud: Cloud, lambdas: Lambdas) -> None:
+        self._cloud, self._lambdas = cloud, lambdas
+        self._stopped = threading.Event()
+        self._room = {function: threading.Semaphore(limit) for function, limit in CONCURRENCY.items()}
+        self._threads = [_spawn(self._pump, function) for function in lambdas.queues]
+        self._lambdas.tick(resend=True)  # The queues died with the last server.
+        self._threads.append(_spawn(self._tick))
+
+    def stop(self) -> None:
+        """Invocations under way are abandoned, as if they had crashed: their leases run out, and the work goes on."""
+        self._stopped.set()
+        for function, queue in self._lambdas.queues.items():
+            self._room[function].release()
+            with queue.changed:
+                queue.changed.notify()
+        for thread in self._threads:
+            thread.join()
+
+    def _tick(self) -> None:
+        while not self._stopped.wait((MINUTE - self._cloud.clock.now() % MINUTE) / SECOND):
+            self._lambdas.tick()
+            try:
+                self._cloud.keep_house()
+            except Exception:  # Such as a full disk. The ticks must go on.
+                logger.exception("Expired data could not be removed")
+
+    def _pump(self, function: str) -> None:
+        queue = self._lambdas.queues[function]
+        while self._room[function].acquire():
+            with queue.changed:
+                while not self._stopped.is_set() and not (batch := queue.take(self._lambdas.batch_sizes[function])):
+                    at = queue.next_at()
+                    # Never for long, because the wait stands still while a laptop sleeps, and the clock does not.
+                    queue.changed.wait(None if at is None else min(1, (at - self._cloud.clock.now()) / SECOND))
+            if self._stopped.is_set():
+                return
+            _spawn(self._invoke, function, batch)
+
+    def _invoke(self, function: str, batch: list[Message]) -> None:
+        try:
+            self._lambdas.deliver(function, batch)
+        finally:
+            self._room[function].release()
+
+
+def _spawn(work: Callable[..., object], *arguments: object) -> threading.Thread:
+    thread = threading.Thread(target=work, args=arguments, daemon=True)
+    thread.start()
+    return thread
+
+
+def _listen(port: int, limit: int, refusal: Answer) -> Web:
+    try:
+        return Web(port, limit, refusal)
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            raise Conflict(f"Port {port} is in use; stop what listens there, or choose another port") from error
+        raise Invalid(f"Cannot listen on port {port}: {error.strerror}") from error
+
+
+def _listen_as_aws(port: int | None, api_port: int) -> Web:
+    refusal = Answer(400, {}, b"<Error><Code>EntityTooLarge</Code><Message>The limit is 5 GB</Message></Error>")
+    if port is not None:
+        return _listen(port, MAX_OBJECT, refusal)
+    try:
+        return _listen(api_port and (api_port + 1) % 65536, MAX_OBJECT, refusal)
+    except Conflict:
+        return _listen(0, MAX_OBJECT, refusal)
+
+
+def _admin_key(token: str | None, now: int) -> str | None:
+    if not token and any(key.tenant == keys.ROOT_TENANT and key.role == "admin" for key in keys.every()):
+        return None
+    token = token or keys.new_token()
+    keys.register(token, now, keys.ROOT_TENANT, "admin")
+    return token
+
+
+@contextmanager
+def _logging_to(path: Path) -> Iterator[None]:
+    """The Lambdas' JSON goes to a file, and only a line for each error to the terminal."""
+    file = RotatingFileHandler(path, maxBytes=_LOG_BYTES, backupCount=1, encoding="utf-8", delay=True)
+    file.setFormatter(logger.registered_formatter)
+    terminal = logging.StreamHandler()
+    terminal.setLevel(logging.ERROR)
+    terminal.setFormatter(_OneLine(path))
+    with (
+        patch.object(logging.getLogger(logger.name), "handlers", [file, terminal]),
+        patch.dict(os.environ, POWERTOOLS_METRICS_DISABLED="true"),
+    ):
+        yield
+    file.close()
+
+
+class _OneLine(logging.Formatter):
+    def __init__(self, path: Path) -> None:
+        super().__init__()
+        self._path = path
+
+    def format(self, record: logging.LogRecord) -> str:
+        return f"Error: {record.getMessage()}. See {self._path}"

@@ -1,0 +1,1 @@
+"""The CloudFormation stack: its template and zip, deploying it, and checking it."""

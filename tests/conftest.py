@@ -1,0 +1,53 @@
+import os
+
+import pytest
+
+os.environ.update(AWS_ACCESS_KEY_ID="testing", AWS_SECRET_ACCESS_KEY="testing", AWS_EC2_METADATA_DISABLED="true")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "stack(**parameters): the stack parameters of `world`, such as Shards='4'")
+    config.addinivalue_line("markers", "packaging: builds the Lambda zip or a wheel; runs with --packaging")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--packaging", action="store_true", help="also run the slow tests that need a package index")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("packaging") and not item.config.getoption("--packaging"):
+        pytest.skip("needs --packaging")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    """A handler's error fails the test itself, and is shown beside whatever assertion it broke."""
+    world = getattr(item, "funcargs", {}).get("world")
+    try:
+        result = yield
+    except Exception as error:
+        if world and world.errors:
+            error.add_note("Meanwhile, a handler failed:\n" + world.errors[0])
+        raise
+    if world:
+        world.check()
+    return result
+
+
+@pytest.fixture
+def world(request, tmp_path_factory):
+    from tests.world import World
+
+    marker = request.node.get_closest_marker("stack")
+    world = World(tmp_path_factory.mktemp("world"), marker.kwargs if marker else None)
+    yield world
+    world.close()
+
+
+@pytest.fixture
+def served(tmp_path_factory):
+    from tests.served import Served
+
+    server = Served(tmp_path_factory.mktemp("served")).start()
+    yield server
+    server.kill()

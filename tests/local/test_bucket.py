@@ -1,0 +1,105 @@
+import json
+import os
+
+import pytest
+from botocore.exceptions import ClientError
+
+from chalicelib.store import bucket
+
+
+def names(prefix=""):
+    return [file.key for file in bucket.versions(prefix)]
+
+
+@pytest.mark.parametrize("size", [0, 1000, 33 * 1024 * 1024])
+def test_a_file_comes_back_as_it_was_uploaded_and_copied(world, tmp_path, size):
+    content = os.urandom(size)
+    (tmp_path / "in").write_bytes(content)
+    bucket.upload(tmp_path / "in", "runs/a б.bin")
+    bucket.copy("runs/a б.bin", bucket.find("runs/a б.bin").version, "runs/copy")
+    bucket.remove_all("runs/a")
+    bucket.download("runs/copy", tmp_path / "out")
+    assert (tmp_path / "out").read_bytes() == content
+    assert names() == ["runs/copy"]
+    assert len(list(world.cloud.bucket.objects.files.iterdir())) == 1
+
+
+@pytest.mark.parametrize(("wanted", "content"), [("2-4", b"234"), ("7-", b"789"), ("-2", b"89"), ("8-99", b"89")])
+def test_a_range_reads_only_its_bytes(world, wanted, content):
+    bucket.put("runs/x", b"0123456789")
+    assert world.s3.get_object(Bucket=world.bucket, Key="runs/x", Range=f"bytes={wanted}")["Body"].read() == content
+    answer = world.fetch(bucket.link("runs/x", "x"), headers={"Range": f"bytes={wanted}"})
+    assert (answer.status_code, answer.content) == (206, content)
+
+
+def test_a_range_past_the_end_is_refused(world):
+    bucket.put("runs/x", b"01")
+    with pytest.raises(ClientError, match="InvalidRange"):
+        world.s3.get_object(Bucket=world.bucket, Key="runs/x", Range="bytes=2-")
+
+
+def test_a_hidden_file_is_still_there_by_its_version(world):
+    bucket.put("runs/x", b"old")
+    version = bucket.find("runs/x").version
+    bucket.remove("runs/x", None)
+    assert bucket.find("runs/x") is None
+    assert bucket.find("runs/x", version).size == 3
+    with pytest.raises(bucket.Gone):
+        bucket.get("runs/x")
+
+
+def test_only_a_drop_sends_an_event_and_only_one(world, tmp_path):
+    (tmp_path / "big").write_bytes(bytes(17 * 1024 * 1024))
+    bucket.put("runs/x", b"1")
+    bucket.upload(tmp_path / "big", "incoming/default/units/мой файл+1.csv")
+    (message,) = world.queues["worker"].messages
+    (record,) = json.loads(message.body)["Records"]
+    assert record["s3"]["object"]["key"] == "incoming/default/units/%D0%BC%D0%BE%D0%B9+%D1%84%D0%B0%D0%B9%D0%BB%2B1.csv"
+    assert record["s3"]["object"]["versionId"] == next(bucket.versions("incoming/")).version
+
+
+def test_lifecycle_takes_uploads_and_old_versions_and_nothing_current(world):
+    for key in ["uploads/a", "runs/a", "runs/a", "dictionaries/a", "incoming/a", "incoming/a"]:
+        bucket.put(key, b"1")
+
+    def after(days):
+        world.jump(days * 86400)
+        world.cloud.keep_house()
+
+    after(6.9)
+    assert bucket.find("uploads/a")
+    after(0.2)
+    assert bucket.find("uploads/a") is None
+    assert names("uploads/") == ["uploads/a"]  # A run that pinned it has another week.
+    after(400)
+    after(1)
+    assert names() == ["dictionaries/a", "incoming/a", "incoming/a", "runs/a"]
+    assert "DeleteMarkers" not in world.s3.list_object_versions(Bucket=world.bucket)
+
+
+def test_a_presigned_form_takes_only_what_it_was_signed_for(world):
+    url, fields = bucket.upload_form("uploads/one", 5)
+
+    def post(content, **changes):
+        return world.fetch(url, "POST", data=fields | changes, files={"file": content})
+
+    assert b"EntityTooLarge" in post(b"123456").content
+    assert b"EntityTooSmall" in post(b"").content
+    assert post(b"123", key="uploads/other").status_code == 403
+    assert post(b"123", acl="public-read").status_code == 403
+    assert post(b"123", **{"x-amz-signature": "0" * 64}).status_code == 403
+    assert names() == []
+    assert post(b"123").status_code == 204
+    assert bucket.get("uploads/one") == b"123"
+
+
+def test_a_presigned_address_opens_one_file_until_it_expires(world):
+    bucket.put("runs/мой файл", b"mine")
+    bucket.put("runs/other", b"theirs")
+    url = bucket.link("runs/мой файл", "a.zip")
+    answer = world.fetch(url)
+    assert (answer.content, answer.headers["Content-Disposition"]) == (b"mine", 'attachment; filename="a.zip"')
+    other = url.partition("runs/")[0] + "runs/other"
+    assert world.fetch(other).status_code == 403
+    assert world.fetch(f"{other}?{url.partition('?')[2]}").status_code == 403
+    assert b"expired" in world.fetch(bucket.link("runs/other", "a", seconds=-1)).content
