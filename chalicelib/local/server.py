@@ -140,7 +140,7 @@ def _listen_as_aws(port: int | None, api_port: int) -> Web:
 
 
 def _admin_key(token: str | None, now: int) -> str | None:
-    if not token and any(key.tenant == keys.ROOT_TENANT and key.role == "admin" for key in keys.every()):
+    if not token and any(key.role == "admin" and not key.project for key in keys.every(keys.ROOT_TENANT)):
         return None
     token = token or keys.new_token()
     keys.register(token, now, keys.ROOT_TENANT, "admin")
