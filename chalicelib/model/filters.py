@@ -23,6 +23,7 @@ MAX_DEPTH = 10
 MAX_TESTS = 200
 MAX_VALUES = 10_000
 MAX_PATTERN = 500
+MAX_NAME = 1000
 
 Scalar = str | bool | Decimal
 
@@ -163,6 +164,8 @@ def _parse(filter: object, depth: int) -> Tree:
             if not isinstance(value, list) or not 0 < len(value) <= MAX_TESTS:
                 raise Invalid(f"{key} takes a list of 1 to {MAX_TESTS} filters")
             parts.append((And if key == "$and" else Or)(tuple(_parse(part, depth + 1) for part in value)))
+        elif len(key) > MAX_NAME:
+            raise Invalid(f"a field's name in a filter has at most {MAX_NAME} characters")
         elif key.startswith("$") and key[1:].isalpha():
             raise Invalid(f"'{key}' cannot stand in a field's place; only $and and $or can")
         elif not isinstance(value, Mapping):

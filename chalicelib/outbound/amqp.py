@@ -168,8 +168,7 @@ def _fault(error: Exception, broker: Broker, exchange: str, key: str, timeout: f
         return Invalid(f"{broker} refused the message: {error.reply_text}")
     if _is_refused_login(error):
         return Invalid(f"{broker} refused the login; check the user, password and virtual host '{broker.virtual_host}'")
-    inner = _innermost(error)
-    cause = None if "Timeout" in type(inner).__name__ else faults.network_cause(inner)
+    cause = faults.network_cause(_innermost(error))
     if cause == faults.UNKNOWN:
         cause = "the connection was lost"
     return Transient(f"{broker} failed: {cause}" if cause else f"{broker} timed out after {timeout:g} s")

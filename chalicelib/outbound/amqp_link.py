@@ -28,7 +28,9 @@ class Link:
         self._channel: Any = None
         self._connection: Any = pika.SelectConnection(parameters, self._wake, self._fail, self._fail)
         self._loop = self._connection.ioloop
-        self._loop.start()  # The parameters bound the handshake.
+        self._loop.start()  # The parameters bound the handshake, but pika reports that as a lost connection.
+        if self._fault and time.monotonic() >= deadline:
+            self._fault = TimeoutError()
         self._check()
         self._channel = self._connection.channel(on_open_callback=self._wake)
         self._channel.add_on_close_callback(self._fail)

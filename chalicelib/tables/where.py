@@ -1,7 +1,7 @@
 """A filter as SQL over stored records. It keeps the same records as `model.filters.matches`."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from datetime import date, time
 from decimal import Decimal
 from typing import Any
@@ -14,6 +14,7 @@ from chalicelib.tables import records, sql
 
 _NUMBER = SchemaField(name="number", type="number")
 _DATETIME = SchemaField(name="datetime", type="datetime")
+_INLINE_NUMBERS = 10
 _CONTAINERS = ("object", "array")
 _EXAMPLES = {
     "integer": "a number",
@@ -91,7 +92,7 @@ def _test(tree: OneOf | Compare | Like, type: str, text: str) -> str:
     if not values or (type == "boolean" and sign != "IN"):
         return "false"
     if type in ("integer", "number"):
-        return _compare(text, sign, values, lambda number: records.comparable(_NUMBER, number))
+        return _compare_numbers(text, sign, values)
     moments = [moment for value in values if (moment := filters.moment(value))]
     as_text = _compare(text, sign, values)
     if type not in ("string", "datetime") or not moments:
@@ -103,12 +104,22 @@ def _test(tree: OneOf | Compare | Like, type: str, text: str) -> str:
     return f"coalesce(CASE WHEN {is_moment} THEN {as_moment} END, {as_text})"
 
 
-def _compare(text: str, sign: str, values: list[str], comparable: Callable[[str], str] | None = None) -> str:
-    if comparable is None:
-        return f"({text} {sign} ({sql.literals(values)}))"
-    if len(values) == 1:
-        return f"({comparable(text)} {sign} ({comparable(sql.literal(values[0]))}))"
-    return f"({comparable(text)} IN (SELECT {comparable('v')} FROM unnest([{sql.literals(values)}]) AS listed(v)))"
+def _compare(text: str, sign: str, values: list[str]) -> str:
+    return f"({text} {sign} ({sql.literals(values)}))"
+
+
+def _compare_numbers(text: str, sign: str, values: list[str]) -> str:
+    """Rounding keeps order, so doubles settle most records cheaply, and exact digits only those where they tie."""
+    exactly = records.comparable(_NUMBER, text)
+    if len(values) > _INLINE_NUMBERS:
+        each = records.comparable(_NUMBER, "v")
+        return f"({exactly} IN (SELECT {each} FROM unnest([{sql.literals(values)}]) AS listed(v)))"
+    literals = list(map(sql.literal, values))
+    digits = ", ".join(records.comparable(_NUMBER, value) for value in literals)
+    rough, doubles = f"TRY_CAST({text} AS DOUBLE)", ", ".join(f"TRY_CAST({value} AS DOUBLE)" for value in literals)
+    return (
+        f"(CASE WHEN {rough} NOT IN ({doubles}) THEN {rough} {sign} ({doubles}) ELSE {exactly} {sign} ({digits}) END)"
+    )
 
 
 def _values(tree: OneOf | Compare | Like) -> tuple[Scalar, ...]:

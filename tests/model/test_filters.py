@@ -108,6 +108,7 @@ def nested(depth):
         ({"$or": []}, "takes a list"),
         ({"$or": [1]}, "must be a JSON object"),
         ({"$not": {}}, "only $and and $or"),
+        ({"a." * 501: 1}, "at most 1000 characters"),
         (nested(10), "at most 10 deep"),
         ({f"f{n}": 1 for n in range(201)}, "at most 200 conditions"),
         ({"a": list(range(10_001))}, "at most 10000 values"),

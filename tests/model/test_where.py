@@ -15,7 +15,7 @@ TEXTS = ["a", "A", "ab", "aab", "a%b", "a_b", "a\\b", "it's", 'q"1', "Ёж", "ё
 TEXTS += ["2024-02-01", "2024-02-30T00:00:00", *MOMENTS]
 INTEGERS = [0, 7, -7, 9, 10, -10, 100, 12345678901234567890123, 12345678901234567890124]
 NUMBERS = [*INTEGERS, *map(Decimal, ["1.5", "1.50", "-1.5", "-1.55", "0.05", "0.0", "-0.0", "0.10000000000000000001"])]
-NUMBERS += [Decimal("0.1")]
+NUMBERS += [Decimal("0.1"), 10**350, 10**350 + 1, -(10**350)]
 VALUES = {
     'it\'s "text"': ("string", TEXTS),
     "v": ("integer", INTEGERS),
@@ -58,7 +58,7 @@ def some_filter(chance, depth=0):
         values = [*NUMBERS, "1.50", "7"]
     if type == "datetime":
         values = [*values, "2024-02-01"]
-    several = chance.choices([*values, None], k=chance.randint(0, 4))
+    several = chance.choices([*values, None], k=chance.choice([0, 1, 2, 4, 14]))
     pattern = "".join(
         chance.choices(["%", "%", "_", "a", "b", "0", "1", ".", "ж", "\\%", "\\", "'"], k=chance.randint(0, 4))
     )

@@ -71,9 +71,10 @@ class Relay:
         with suppress(OSError), socket.create_connection(("127.0.0.1", urlsplit(BROKER).port)) as broker:
             client = self.tls.wrap_socket(client, server_side=True) if self.tls else client
             self.clients.append(client)
-            while data := (source := select.select([client, broker], [], [])[0][0]).recv(65_536):
-                if not self.silent:
-                    (broker if source is client else client).sendall(data)
+            with client:
+                while data := (source := select.select([client, broker], [], [])[0][0]).recv(65_536):
+                    if not self.silent:
+                        (broker if source is client else client).sendall(data)
 
 
 def test_a_message_is_persistent_and_carries_its_id_and_headers(channel, queue):

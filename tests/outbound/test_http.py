@@ -1,4 +1,5 @@
 import json
+import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
 from email.utils import formatdate
@@ -68,6 +69,18 @@ def test_an_answer_that_is_kept_can_be_masked_without_losing_its_data():
     headers = {"X-Key": 'пароль"123', "Cookie": "a=1; id=0123456789", "X-Env": "prod", "Accept": "application/json"}
     text = json.dumps(['пароль"123', "0123456789", "prod", "application/json"])
     assert json.loads(http.masked(text, headers)) == ["********", "********", "prod", "application/json"]
+
+
+def test_an_interim_answer_is_not_the_answer(server):
+    pieces = [b"HTTP/1.1 103 Early Hints\r\nLink: </a>\r\n\r\n", b"HTTP/1.1 200 OK\r\nConnection: close\r\n\r\nok"]
+    assert post(server.on("/in", Raw(pieces))).body == b"ok"
+
+
+def test_the_timeout_bounds_a_server_that_never_reads(loopback):
+    with socket.create_server(("127.0.0.1", 0)) as deaf:
+        for scheme in ("http", "https"):
+            with pytest.raises(Transient, match=r"timed out after 0\.2 s"):
+                post(f"{scheme}://127.0.0.1:{deaf.getsockname()[1]}", body=bytes(30_000_000), timeout=0.2)
 
 
 def test_an_endless_answer_is_read_only_so_far(server):
