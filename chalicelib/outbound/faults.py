@@ -94,6 +94,3 @@ def _seconds(retry_after: str) -> float | None:
     except (ValueError, OverflowError):
         return None
     return min(max(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() - time.time(), 0), _LONGEST_WAIT)
-
-
-redact = masked

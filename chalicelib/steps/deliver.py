@@ -12,7 +12,7 @@ from chalicelib.model.outcome import Context
 from chalicelib.model.record import derive_id
 from chalicelib.model.step import HttpStep, QueueStep
 from chalicelib.model.template import render_header, render_json
-from chalicelib.outbound import amqp, faults, http, signing, sqs
+from chalicelib.outbound import amqp, http, signing, sqs
 from chalicelib.store import aws, secrets
 
 
@@ -41,7 +41,7 @@ def to_address(
     answer = http.send(method, url, headers=headers, body=body, timeout=context.job.call_timeout)
     if not theirs:
         return answer
-    return replace(answer, body=faults.redact(answer.body.decode(errors="replace"), theirs).encode())
+    return replace(answer, body=http.masked(answer.body.decode(errors="replace"), theirs).encode())
 
 
 def to_queue(context: Context, queue: str, exchange: str, routing: str, body: bytes, id: str) -> None:
