@@ -13,7 +13,25 @@ from chalicelib.model.spec import Spec
 from chalicelib.store import keys, table
 from chalicelib.store.telemetry import logger
 
-MODULES = ("service", "keys", "settings", "jobs", "starts", "runs", "tasks", "structures", "locks", "openapi")
+MODULES = (
+    "service",
+    "keys",
+    "settings",
+    "jobs",
+    "starts",
+    "runs",
+    "tasks",
+    "structures",
+    "locks",
+    "profiles",
+    "uploads",
+    "submissions",
+    "now",
+    "cron",
+    "dictionaries",
+    "items",
+    "openapi",
+)
 
 MAX_RESPONSE = 4_400_000  # Lambda's 6 MB, less base64's third.
 

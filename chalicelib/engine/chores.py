@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 
-from chalicelib.engine import acks, alarms, backfills, gates, jobs, watches
+from chalicelib.engine import acks, alarms, backfills, gates, jobs, retention, watches
 from chalicelib.engine.core import Engine
 from chalicelib.model.chore import Again, Chore
 from chalicelib.model.clock import SECOND
@@ -16,8 +16,11 @@ HANDLERS: dict[str, Callable[[Engine, Chore], Again | None]] = {
     "acked": acks.wake_runs,
     "alarm": alarms.send,
     "backfill": backfills.make_runs,
-    "deleted": jobs.cancel_runs,
+    "edited": jobs.revisit_runs,
+    "discard": retention.discard,
     "error": watches.record_error,
+    "expire": retention.expire_version,
+    "files": retention.remove_run_files,
     "object": watches.on_object,
     "scan": watches.on_scan,
     "seed": gates.seed,

@@ -46,6 +46,14 @@ def masked(text: str, headers: Mapping[str, str], shortest: int = 8) -> str:
     return text
 
 
+class Refusal(Invalid):
+    """An answer that trying again would not change."""
+
+    def __init__(self, message: str, answer: int) -> None:
+        super().__init__(message)
+        self.answer = answer
+
+
 def refusal(url: str, status: int, retry_after: str | None, body: bytes, sent: Mapping[str, str]) -> Exception:
     """The error for an answer that is not a success."""
     phrase = next((f" {known.phrase}" for known in HTTPStatus if known == status), "")
@@ -54,7 +62,7 @@ def refusal(url: str, status: int, retry_after: str | None, body: bytes, sent: M
     message = f"{masked(shown(url), sent)} answered {status}{phrase}" + (f": {start}" if start else "")
     if status in (408, 429) or status >= 500:
         return Transient(message, after=_seconds(retry_after or ""))
-    return Invalid(message)
+    return Refusal(message, status)
 
 
 def network_cause(error: BaseException) -> str | None:

@@ -1,0 +1,77 @@
+"""/uploads, and the other ways in which a request names its file."""
+
+from typing import Annotated, Any
+
+from pydantic import Field, StringConstraints
+
+from chalicelib.api.multipart import File
+from chalicelib.api.router import Request, route
+from chalicelib.catalog import orders
+from chalicelib.model import exact, template
+from chalicelib.model.clock import SECOND, iso
+from chalicelib.model.endpoint import Endpoint
+from chalicelib.model.errors import Invalid, NotFound, TooLarge
+from chalicelib.model.record import new_id
+from chalicelib.model.spec import Id, Spec
+from chalicelib.store import bucket
+
+Filename = Annotated[str, StringConstraints(min_length=1, max_length=500)]
+
+
+class UploadView(Spec):
+    upload_id: str
+    url: str
+    fields: dict[str, str] = Field(description="POST these to `url` as a form, with the file last, as `file`.")
+    expires_at: str = Field(description="Of the form. The file is then kept for 7 days.")
+
+
+class Uploaded(Spec):
+    upload_id: Id | None = Field(None, description="From POST /uploads.")
+    filename: Filename | None = Field(None, description="What the run calls the file.")
+
+
+class Sourced(Uploaded, Endpoint):
+    """The file is the form's `file`, or else one of `data`, `url` and `uploadId`."""
+
+    data: list[Any] | None = Field(None, description="Records.")
+
+
+@route("POST", "/uploads", "write", status=201)
+def create_upload(request: Request) -> UploadView:
+    """Get a form for a file that is too large for a request. It takes up to 2 GB."""
+    id = new_id()
+    url, fields = bucket.upload_form(orders.upload_key(request.tenant, id), orders.MAX_FILE)
+    return UploadView(upload_id=id, url=url, fields=fields, expires_at=iso(request.now + bucket.LINK_SECONDS * SECOND))
+
+
+def content_of(body: Uploaded, file: File | None) -> File | None:
+    """Checks that the request names exactly one source, and gives it if the request itself holds it."""
+    ways: dict[str, Any] = {"file": file, "uploadId": body.upload_id}
+    if isinstance(body, Sourced):
+        ways |= {"data": body.data, "url": body.url}
+        template.check_url(body.url or "")
+        template.check(body.headers)
+        if body.headers and not body.url:
+            raise Invalid("`headers` go with `url`")
+    given = [f"`{name}`" for name, value in ways.items() if value is not None]
+    if len(given) != 1:
+        found = " and ".join(given) or "none"
+        raise Invalid(f"Give exactly one of {', '.join(f'`{name}`' for name in ways)}; the request has {found}")
+    if (data := ways.get("data")) is None:
+        return file
+    if (odd := next((number for number, item in enumerate(data, 1) if not isinstance(item, dict)), None)) is not None:
+        raise Invalid(f"data: record {odd} is not a JSON object")
+    return File(None, exact.dumps(data))
+
+
+def pinned(request: Request, id: str) -> bucket.Stored:
+    """The upload as it is now. The form can still replace it, but not this version."""
+    stored = bucket.find(orders.upload_key(request.tenant, id))
+    if stored is None:
+        message = f"Upload with ID '{id}' not found: no file has been sent to its form, or it is over 7 days old"
+        raise NotFound(message, title="Upload not found")
+    if stored.size > orders.MAX_FILE:
+        raise TooLarge(f"The upload has {stored.size:,} bytes; the limit is {orders.MAX_FILE:,}")
+    if not stored.size:
+        raise Invalid("uploadId: the file is empty")
+    return stored

@@ -1,0 +1,69 @@
+"""A dictionary's records, each under its key as that stands in a path."""
+
+import hashlib
+from typing import Any
+from urllib.parse import quote, unquote
+
+from chalicelib.catalog import dictionaries, reading, shelf
+from chalicelib.catalog.shelf import Table
+from chalicelib.model import exact
+from chalicelib.model.schema import Schema
+from chalicelib.tables import diff
+from chalicelib.tables.query import Query, Selection
+
+Fields = dict[str, Any]
+
+
+def current_version(tenant: str, code: str) -> int | None:
+    found = dictionaries.get(tenant, code)
+    return found.current.number if found else None
+
+
+def record(tenant: str, code: str, key_text: str) -> Fields | None:
+    found = dictionaries.get(tenant, code)
+    text = found and look_up(shelf.table_at(found.current.records), key_text)
+    return exact.loads(text) if text else None
+
+
+def look_up(table: Table, key_text: str) -> str | None:
+    """A record's JSON. Without a primary key, a record goes by the hash of that."""
+    size = len(table.schema.primary_key)
+    if not size:
+        return reading.by_hash(table, key_text)
+    key = [unquote(part) for part in (key_text.split(",") if size > 1 else [key_text])]
+    return reading.by_key(table, key) if len(key) == size else None
+
+
+def changes(tenant: str, code: str, version: int, offset: int, limit: int) -> list[tuple[str, str, Fields]]:
+    """What the version added or changed."""
+    if version == 1:
+        return [("added", *entry) for entry in scan(tenant, code, version, None, offset, limit)]
+    found = dictionaries.get_version(tenant, code, version)
+    if found is None:
+        return []
+    schema = shelf.table_at(found.records).schema
+    query = Query(Selection({"change": ["added", "changed"]}, columns=("change", "new")), diff.CHANGES)
+    rows = reading.page(shelf.table_at(found.changes), query, None, limit, skip=offset)
+    items = (shelf.members(text) for _, text in rows)
+    return [(exact.loads(bytes(item["change"])), *_entry(bytes(item["new"]), schema)) for item in items]
+
+
+def scan(
+    tenant: str, code: str, version: int, filter: dict[str, Any] | None, offset: int, limit: int
+) -> list[tuple[str, Fields]]:
+    found = dictionaries.get_version(tenant, code, version)
+    if found is None:
+        return []
+    table = shelf.table_at(found.records)
+    after, skip = (None, offset) if filter else (offset - 1, 0)
+    rows = reading.page(table, Query(Selection(filter), table.schema), after, limit, skip=skip)
+    return [_entry(text.encode(), table.schema) for _, text in rows]
+
+
+def _entry(text: bytes, schema: Schema) -> tuple[str, Fields]:
+    fields = exact.loads(text)
+    if not schema.primary_key:
+        return hashlib.md5(text, usedforsecurity=False).hexdigest(), fields
+    written = shelf.members(text)
+    parts = (fields[name] if isinstance(fields[name], str) else bytes(written[name]) for name in schema.primary_key)
+    return ",".join(quote(part, safe="") for part in parts), fields

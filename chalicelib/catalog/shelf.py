@@ -1,0 +1,86 @@
+"""Stored tables. Each is a folder of the bucket, written once: Parquet parts, and a manifest of their ranges."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from itertools import accumulate
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from chalicelib.catalog import disk
+from chalicelib.model import exact
+from chalicelib.model.errors import AlmanacError
+from chalicelib.model.schema import Schema
+from chalicelib.store import bucket
+
+FORMAT = 1
+
+
+class Part(msgspec.Struct, frozen=True):
+    rows: int
+    first: tuple[str, ...]  # Its first and last key, in the form that sorts. Empty if the table is in source order.
+    last: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Table:
+    folder: str  # Ends in a slash.
+    schema: Schema
+    parts: list[Part]  # Never none: an empty table has one part of no rows.
+    profile: dict[str, Any] | None = None  # What made it, for its archive.
+
+    @cached_property
+    def ends(self) -> list[int]:
+        return list(accumulate(part.rows for part in self.parts))
+
+    @property
+    def rows(self) -> int:
+        return self.ends[-1]
+
+    @property
+    def cells(self) -> int:
+        return self.rows * len(self.schema.fields)
+
+    def part_at(self, position: int) -> int:
+        return bisect_right(self.ends, position)
+
+    def part_with(self, key: tuple[str, ...]) -> int | None:
+        number = bisect_left(self.parts, key, key=lambda part: part.last)
+        return number if number < len(self.parts) and self.parts[number].first <= key else None
+
+
+def part_key(folder: str, number: int) -> str:
+    return f"{folder}{number:05d}.parquet"
+
+
+def files(table: Table, folder: Path, parts: Iterable[int] | None = None) -> list[Path]:
+    """Some or all of its parts, put in a local folder."""
+    numbers = range(len(table.parts)) if parts is None else parts
+    return disk.fetch([part_key(table.folder, number) for number in numbers], folder)
+
+
+def write_manifest(table: Table) -> None:
+    manifest = {"format": FORMAT, "schema": table.schema.dump(), "parts": table.parts, "profile": table.profile}
+    bucket.put(f"{table.folder}manifest.json", exact.dumps(manifest))
+
+
+@lru_cache(maxsize=64)
+def table_at(folder: str) -> Table:
+    manifest = read_json(f"{folder}manifest.json")
+    parts = msgspec.convert(manifest["parts"], list[Part])
+    return Table(folder, Schema.parse(manifest["schema"]), parts, manifest["profile"])
+
+
+def read_json(key: str) -> dict[str, Any]:
+    document: dict[str, Any] = exact.loads(bucket.get(key))
+    if document["format"] != FORMAT:
+        raise AlmanacError(f"A file has format {document['format']}, which a newer release wrote; upgrade Almanac")
+    return document
+
+
+def members(record: str | bytes) -> dict[str, msgspec.Raw]:
+    """A record's values, each still in its JSON text."""
+    return msgspec.json.decode(record, type=dict[str, msgspec.Raw])

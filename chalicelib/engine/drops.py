@@ -1,0 +1,77 @@
+"""Files dropped at incoming/TENANT/PROFILE_ID/FILE. Each version of one starts a run, and is then moved away."""
+
+from time import monotonic
+from typing import Any
+from urllib.parse import unquote_plus
+
+from chalicelib.catalog import orders, profiles
+from chalicelib.catalog.dictionaries import Route
+from chalicelib.catalog.orders import MAX_FILE, Order
+from chalicelib.engine import loads
+from chalicelib.engine.core import Engine
+from chalicelib.model.job import Job
+from chalicelib.model.record import derive_id
+from chalicelib.store import bucket, keys
+from chalicelib.store.bucket import Stored
+from chalicelib.store.telemetry import logger
+
+PREFIX = "incoming/"
+SWEEP_SECONDS = 20  # The next sweep takes what is left.
+
+
+def accept(engine: Engine, message_body: dict[str, Any]) -> None:
+    for record in message_body.get("Records", []):  # S3's test event has none.
+        if str(record.get("eventName")).startswith("ObjectCreated"):
+            _take(engine, unquote_plus(record["s3"]["object"]["key"]))
+
+
+def sweep(engine: Engine) -> None:
+    """Take the files whose events were lost."""
+    until = monotonic() + SWEEP_SECONDS
+    for file in sorted(bucket.files(PREFIX), key=lambda file: file.modified):
+        if monotonic() > until:
+            return
+        try:
+            _take(engine, file.key)
+        except Exception:  # One file must not keep the others waiting for ever.
+            logger.exception("A dropped file could not be taken", extra={"key": file.key})
+
+
+def _take(engine: Engine, key: str) -> None:
+    """Events come in any order, so each takes all versions of its file, the oldest first."""
+    if not key.startswith(PREFIX) or key.endswith("/"):  # The S3 console makes a folder as an empty object.
+        return
+    for file in reversed([file for file in bucket.versions(key) if file.key == key]):
+        try:
+            _start(engine, file)
+        except bucket.Gone:
+            continue  # Another worker has moved it.
+        bucket.remove(key, file.version if file.size <= MAX_FILE else None)
+
+
+def _start(engine: Engine, file: Stored) -> None:
+    tenant, order, job = _read_address(file)
+    id = derive_id("drop", file.key, file.version)
+    if loads.earlier(tenant, id):
+        return
+    draft = loads.prepare(engine, tenant, id, "drop", job)
+    if file.size > MAX_FILE:
+        order.refusal = f"The file has {file.size:,} bytes; the limit is {MAX_FILE:,}"
+    else:
+        order.file = f"{orders.new_folder(tenant, id)}source"
+        bucket.copy(file.key, file.version, order.file)
+    loads.start(engine, draft, "convert", order, orders.new_report("SERVER", None, order))
+
+
+def _read_address(file: Stored) -> tuple[str, Order, Job]:
+    """A drop that names no tenant shows up for the operator, as a failed run of the first tenant."""
+    *folders, name = file.key.removeprefix(PREFIX).split("/")
+    tenant, profile_id = [*folders, "", ""][:2]
+    profile = profiles.get(tenant, profile_id)
+    order = Order(type="SERVER", route=Route(profile_id), filename=name)
+    if not profile_id:
+        order.refusal = f"'{file.key}' is in no profile's folder; drop files at {PREFIX}TENANT/PROFILE_ID/FILE"
+    if not profile and not (tenant and any(keys.every(tenant))):
+        order.refusal = order.refusal or f"'{file.key}' names the tenant '{tenant}', which does not exist"
+        tenant, order.route = keys.ROOT_TENANT, Route()
+    return tenant, order, Job(name=name[:500], alarm_email=profile.spec.alarm_email if profile else None)

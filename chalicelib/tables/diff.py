@@ -1,0 +1,111 @@
+"""What differs between two versions, and what a new version takes over from the one before."""
+
+from typing import NamedTuple
+
+from chalicelib.model.schema import Schema, SchemaField
+from chalicelib.tables import records, sql
+from chalicelib.tables.parts import POSITION
+
+# `change` is added, changed or removed. The rest is JSON text; `key` is null where whole rows were compared.
+CHANGES = Schema(
+    fields=[SchemaField(name="change"), *(SchemaField(name=name, type="object") for name in ("key", "old", "new"))]
+)
+
+
+class Side(NamedTuple):
+    relation: str
+    schema: Schema
+
+
+def compare(old: Side, new: Side) -> str:
+    """A relation in the stored form of CHANGES, in key order. Both sides are read from parts."""
+    if not new.schema.primary_key or old.schema.primary_key != new.schema.primary_key:
+        return _compare_rows(old, new)
+    before, after = _types(old.schema), _types(new.schema)
+    differs = [f"o.{POSITION} IS NULL", f"n.{POSITION} IS NULL"]
+    for name in before | after:
+        was, now = (f"{side}.{sql.name(name)}" for side in "on")
+        if before.get(name) == after.get(name):
+            differs.append(f"{was} IS DISTINCT FROM {now}")
+        else:  # Its JSON is another wherever it has a value.
+            differs += [f"{column} IS NOT NULL" for column, has in ((was, before), (now, after)) if name in has]
+    order = (
+        records.comparable(field, f"coalesce(n.{sql.name(field.name)}, o.{sql.name(field.name)})")
+        for field in new.schema.key_fields
+    )
+    return f"""(SELECT
+        CASE WHEN o.{POSITION} IS NULL THEN 'added' WHEN n.{POSITION} IS NULL THEN 'removed' ELSE 'changed' END
+            AS "change",
+        CASE WHEN n.{POSITION} IS NULL THEN {records.json_text(old.schema.key_fields, "o")}
+            ELSE {records.json_text(new.schema.key_fields, "n")} END AS "key",
+        CASE WHEN o.{POSITION} IS NOT NULL THEN {records.json_text(old.schema.fields, "o")} END AS "old",
+        CASE WHEN n.{POSITION} IS NOT NULL THEN {records.json_text(new.schema.fields, "n")} END AS "new"
+        FROM {old.relation} o FULL JOIN {new.relation} n ON {_same_key(old.schema, new.schema, "o", "n")}
+        WHERE {" OR ".join(differs)} ORDER BY {", ".join(order)}, n.{POSITION}, o.{POSITION})"""
+
+
+def all_added(side: Side) -> str:
+    """The changes that lead from nothing to a version, with its positions."""
+    key = records.json_text(side.schema.key_fields, "n") if side.schema.primary_key else "NULL::VARCHAR"
+    return f"""(SELECT 'added' AS "change", {key} AS "key", NULL::VARCHAR AS "old",
+        {records.json_text(side.schema.fields, "n")} AS "new", n.{POSITION} FROM {side.relation} n)"""
+
+
+def kept(published: Side, new: Side, rejected_keys: str) -> str:
+    """The published records whose keys the new load has only in rejected rows, in the new schema."""
+    before = _types(published.schema)
+    columns = ", ".join(
+        f"{f'o.{sql.name(field.name)}' if _fits(before.get(field.name), field.type) else 'NULL::VARCHAR'}"
+        f" AS {sql.name(field.name)}"
+        for field in new.schema.fields
+    )
+    return f"""(SELECT {columns} FROM {published.relation} o SEMI JOIN (
+            FROM {rejected_keys} r ANTI JOIN {new.relation} n ON {_same_key(new.schema, new.schema, "r", "n")}
+        ) k ON {_same_key(published.schema, new.schema, "o", "k")})"""
+
+
+def can_keep(published: Schema, new: Schema) -> bool:
+    """Whether a key means the same in both, so that a rejected row can be told which record it stands for."""
+    return (
+        bool(new.primary_key)
+        and published.primary_key == new.primary_key
+        and all(_fits(published.field(field.name).type, field.type) for field in new.key_fields)
+    )
+
+
+def same_shape(old: Schema, new: Schema) -> bool:
+    return _types(old) == _types(new) and old.primary_key == new.primary_key
+
+
+def _compare_rows(old: Side, new: Side) -> str:
+    def only_in(side: Side, other: Side) -> str:
+        columns = records.columns(side.schema)
+        comparable = _types(old.schema) == _types(new.schema)
+        less = f"EXCEPT ALL SELECT {columns} FROM {other.relation}" if comparable else ""
+        return f"SELECT {records.json_text(side.schema.fields)} FROM (SELECT {columns} FROM {side.relation} {less})"
+
+    return f"""(FROM (
+        SELECT 'added' AS "change", NULL::VARCHAR AS "key", NULL::VARCHAR AS "old", record AS "new"
+            FROM ({only_in(new, old)}) t(record)
+        UNION ALL SELECT 'removed', NULL, record, NULL FROM ({only_in(old, new)}) t(record)
+        ) ORDER BY coalesce("new", "old"), "change")"""
+
+
+def _same_key(left: Schema, right: Schema, left_table: str, right_table: str) -> str:
+    """Keys match as a receiver of their JSON would match them: 1.5 is 1.50, and everything else is its text."""
+    tests = []
+    for one, other in zip(left.key_fields, right.key_fields, strict=True):
+        sides = [f"{table}.{sql.name(one.name)}" for table in (left_table, right_table)]
+        if {one.type, other.type} in ({"number"}, {"number", "integer"}):
+            sides = [records.comparable(field, side) for field, side in zip((one, other), sides, strict=True)]
+        tests.append(" = ".join(sides))
+    return " AND ".join(tests)
+
+
+def _fits(old_type: str | None, new_type: str) -> bool:
+    """Whether every stored value of one type is also one of the other."""
+    return old_type is not None and (new_type in (old_type, "string") or (old_type, new_type) == ("integer", "number"))
+
+
+def _types(schema: Schema) -> dict[str, str]:
+    return {field.name: field.type for field in schema.fields}

@@ -1,0 +1,52 @@
+"""Cutting records into Parquet parts, so that a reader fetches only those that it needs."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from secrets import token_hex
+
+from chalicelib.model.schema import Schema
+from chalicelib.tables import records, sql
+
+# Each part has this column beside the fields: the row's place in the whole table, from 0. No field's name is as long.
+POSITION = sql.name("position".ljust(501, "_"))
+
+PART_CELLS = 320_000
+_MAX_PART_ROWS = 32_768
+_MIN_PART_ROWS = 1024
+
+Range = tuple[int, tuple[str, ...], tuple[str, ...]]  # A part's rows, first key and last key.
+
+
+def write(
+    db: sql.Connection, relation: str, schema: Schema, folder: Path, each: Callable[[int, Path], None], *, by_key: bool
+) -> list[Range]:
+    """Write the parts, and call `each` with every one's number and path, from several threads."""
+    table = f"parts_{token_hex(6)}"
+    keys = [records.comparable(field) for field in schema.key_fields] if by_key else []
+    # Numbered columns, because a field named rowid would hide the table's own.
+    numbered = ", ".join(f"{sql.name(name)} AS c{number}" for number, name in enumerate(schema.names))
+    named = ", ".join(f"c{number} AS {sql.name(name)}" for number, name in enumerate(schema.names))
+    order = f"ORDER BY {', '.join(keys)}" if keys else ""
+    (rows,) = sql.row(db, f"CREATE TABLE {table} AS SELECT {numbered} FROM (FROM {relation} {order})")
+    size = max(_MIN_PART_ROWS, min(_MAX_PART_ROWS, PART_CELLS // len(schema.names)))
+
+    def between(start: int, end: int) -> str:
+        return f"(SELECT {named}, rowid AS {POSITION} FROM {table} WHERE rowid >= {start} AND rowid < {end})"
+
+    def write_part(number: int) -> Range:
+        start, end = number * size, min(rows, (number + 1) * size)
+        path = folder / f"{table}-{number}.parquet"
+        with db.cursor() as cursor:
+            cursor.execute(f"COPY {between(start, end)} TO {sql.literal(path)} (FORMAT parquet, COMPRESSION lz4_raw)")
+            first, last = (
+                sql.row(cursor, f"SELECT {', '.join(keys)} FROM {between(at, at + 1)}") if keys else ()
+                for at in (start, end - 1)
+            )
+        each(number, path)
+        return end - start, first, last
+
+    with ThreadPoolExecutor(4) as pool:
+        ranges = list(pool.map(write_part, range(max(1, -(-rows // size)))))
+    db.execute(f"DROP TABLE {table}")
+    return ranges
