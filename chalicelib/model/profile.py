@@ -50,6 +50,7 @@ Origin = Position | FieldName
 Scalar = str | StrictBool | StrictInt | Decimal
 Character = Annotated[str, StringConstraints(pattern=r"^[^\r\n\x00]$")]
 Mark = Annotated[str, StringConstraints(pattern=r"^[^0-9+-]?$")]
+Email = Annotated[str, StringConstraints(pattern=r"^[^@\s,;<>]+@[^@\s,;<>]+$", max_length=254)]
 Length = Annotated[int, Field(ge=0, le=2**31)]
 
 
@@ -184,6 +185,8 @@ class Profile(Sparse):
     foreign_keys: list[ForeignKey] = Field(default_factory=list, max_length=50)
     max_rejects: Annotated[int, Field(ge=0)] = 0
     target: Target | None = None
+    hold: bool | None = Field(None, description="false publishes a shrunken or retyped version without asking")
+    alarm_email: Email | None = Field(None, description="who hears of a failed load that no job started")
 
     @model_validator(mode="after")
     def _check_names(self) -> Self:
@@ -218,8 +221,9 @@ class Profile(Sparse):
             merged = Profile.parse(self.portable() | changes)
         except Invalid as error:
             raise Invalid(f"schema: {error.message}") from error
-        return merged.model_copy(update={"target": self.target})
+        return merged.model_copy(update={"target": self.target, "alarm_email": self.alarm_email})
 
     def portable(self) -> dict[str, Any]:
-        """The profile without its target, and so without secrets: what an archive or a printed draft holds."""
-        return {key: value for key, value in self.model_dump(exclude={"target"}).items() if value not in ([], {})}
+        """The profile without its addresses, and so without secrets: what an archive or a printed draft holds."""
+        dumped = self.model_dump(exclude={"target", "alarm_email"})
+        return {key: value for key, value in dumped.items() if value not in ([], {})}

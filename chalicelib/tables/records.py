@@ -6,6 +6,7 @@ Text is the only Parquet type that keeps `17.7250` and a 23-digit integer as wri
 
 from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple
 
 from chalicelib.model import exact
 from chalicelib.model.schema import Schema, SchemaField
@@ -13,6 +14,25 @@ from chalicelib.tables import sql
 
 _BARE_IN_JSON = ("integer", "number", "boolean", "object", "array")
 _PLAIN_IN_JSON = ("date", "datetime", "time")
+
+REJECTS = Schema(
+    fields=[
+        SchemaField(name="row", type="integer"),
+        *(SchemaField(name=n) for n in ("field", "value", "rule", "message")),
+    ]
+)
+
+
+class Dictionary(NamedTuple):
+    """One version of another dictionary, as local files in the stored form."""
+
+    schema: Schema
+    files: list[Path]
+
+    @property
+    def relation(self) -> str:
+        nothing = ", ".join(f"NULL::VARCHAR AS {sql.name(name)}" for name in self.schema.names)
+        return parquet(self.files) if self.files else f"(SELECT {nothing} LIMIT 0)"
 
 
 def parquet(files: Iterable[Path]) -> str:

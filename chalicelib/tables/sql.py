@@ -1,8 +1,9 @@
 """The one way to get a DuckDB connection, and the one way for users' text to enter SQL."""
 
+import itertools
 import os
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,10 @@ import duckdb
 from chalicelib.model.errors import Conflict
 
 Connection = duckdb.DuckDBPyConnection
+Error = duckdb.Error
+BadInput = duckdb.InvalidInputException
+
+_variables = itertools.count()
 
 _LOCAL_MEMORY_MB = 640  # With Python's own share, a process stays under 1 GB. The rest spills to disk.
 _MEMORY_MB_A_THREAD = 150
@@ -69,6 +74,16 @@ def literal(value: str | int | Decimal | Path | None) -> str:
 
 def literals(values: Iterable[str | int | Decimal | Path | None]) -> str:
     return ", ".join(map(literal, values))
+
+
+def let(value: str, body: Callable[[str], str]) -> str:
+    """`body` of `value`, which is written and worked out once however often the body uses it."""
+    variable = f"_{next(_variables)}"
+    return f"list_transform([{value}], lambda {variable}: {body(variable)})[1]"
+
+
+def matches(text: str, pattern: str) -> str:
+    return f"regexp_full_match({text}, {quote(pattern)})"
 
 
 def row(db: Connection, query: str, parameters: Sequence[object] = ()) -> tuple[Any, ...]:

@@ -1,0 +1,124 @@
+"""What every reader makes: the table `cells`, of text columns c0, c1…, with one row for each row of the source."""
+
+import unicodedata
+from collections.abc import Container, Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import count
+from pathlib import Path
+from types import TracebackType
+from typing import Any, Self
+
+import msgspec
+
+from chalicelib.model.profile import Profile, Source
+from chalicelib.model.schema import FieldType, Schema, fold
+from chalicelib.tables import limits, sql
+
+ITEM_SEPARATOR = "\x1f"
+
+
+@dataclass
+class Column:
+    label: str  # Its header or path; empty if it has none.
+    aliases: tuple[str, ...] = ()
+    type: FieldType | None = None  # Known where the format itself tells text from numbers.
+    floats: bool = False  # It holds true numbers, so a point is a decimal point and a long fraction is no code.
+    hidden: bool = False  # Read only because a field's `from` asks for it.
+
+
+@dataclass
+class Table:
+    columns: list[Column]
+    first_row: int = 1  # The source row of rowid 0.
+    grid: bool = False  # Laid out for people, so blank rows, a repeated header and a total may stand among the records.
+    header: Sequence[Sequence[str]] = ()
+    keyed: bool = False  # Records leave out what they lack, so a table of no records has no columns.
+    schema: Schema | None = None  # An archive's: its cells are already in the stored form.
+
+
+@dataclass
+class Reading:
+    """One conversion's workplace. Readers note in `source` what they found."""
+
+    db: sql.Connection
+    folder: Path
+    profile: Profile
+    source: Source
+    stop: sql.Stop
+    _numbers: "count[int]" = field(default_factory=count)
+
+    def new_file(self) -> Path:
+        return self.folder / f"work-{next(self._numbers)}"
+
+    def new_column(self) -> str:
+        return f"m{next(self._numbers)}"
+
+    @property
+    def wanted(self) -> list[str]:
+        """The headers and paths that the profile asks for."""
+        origins = [origin for mapped in self.profile.fields for origin in mapped.origins]
+        return [origin for origin in origins or self.profile.primary_key if isinstance(origin, str)]
+
+
+class Spool:
+    """Rows of text on their way from Python to DuckDB."""
+
+    def __init__(self, reading: Reading) -> None:
+        self._reading = reading
+        self._path = reading.new_file()
+        self._file = self._path.open("wb")
+        self._encode = msgspec.json.Encoder().encode_lines
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+        self._file.close()
+        self._path.unlink()
+
+    def add(self, rows: Iterable[Sequence[Any]]) -> None:
+        self._reading.stop.check()
+        self._file.write(self._encode(rows))
+
+    def _relation(self) -> str:
+        self._file.flush()
+        return f"""read_json({sql.literal(self._path)}, columns = {{line: 'VARCHAR[]'}}, records = false,
+            format = 'newline_delimited', compression = 'uncompressed', hive_partitioning = false)"""
+
+    def load_cells(self, width: int, lists: Container[int] = ()) -> None:
+        """The columns in `lists` hold items joined by ITEM_SEPARATOR, and become JSON arrays."""
+        cells = [f"line[{n + 1}]" for n in range(width)]
+        listed = "to_json(string_split({}, " + sql.quote(ITEM_SEPARATOR) + "))::VARCHAR"
+        create_cells(
+            self._reading, [listed.format(c) if n in lists else c for n, c in enumerate(cells)], self._relation()
+        )
+
+    def load_faults(self) -> None:
+        """The rows are [source row, the row's text, rule, message], for rows that could not be read as they stand."""
+        self._reading.db.execute(
+            f"INSERT INTO faults SELECT line[1]::BIGINT, -1, NULL, line[2], line[3], line[4] FROM {self._relation()}"
+        )
+
+
+def create_cells(reading: Reading, expressions: Sequence[str], relation: str) -> None:
+    limits.check_columns(len(expressions))
+    selected = ", ".join(f"{text} AS c{n}" for n, text in enumerate(expressions or ["NULL::VARCHAR"]))
+    reading.db.execute(f"CREATE OR REPLACE TABLE cells AS SELECT {selected} FROM {relation}")
+
+
+def loose(label: str) -> str:
+    """A header as it is matched: without regard to case, width of letters, or spacing."""
+    return " ".join(unicodedata.normalize("NFKC", label).casefold().split())
+
+
+def distinct_names(labels: Sequence[str]) -> list[str]:
+    """Field names for columns. A repeat gets the first number that no other column has."""
+    given = [label.replace("\0", "")[:490] or f"column{n}" for n, label in enumerate(labels, 1)]
+    taken, used, names = set(map(fold, given)), set(), []
+    for name in given:
+        if fold(name) in used:
+            name = next(f"{name}_{n}" for n in count(2) if fold(f"{name}_{n}") not in taken)
+        taken.add(fold(name))
+        used.add(fold(name))
+        names.append(name)
+    return names

@@ -1,0 +1,190 @@
+"""A file and a profile in; typed records and a report of every fault out."""
+
+import shutil
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from chalicelib.model import exact, filters
+from chalicelib.model.errors import Invalid, TooLarge
+from chalicelib.model.profile import Profile, Source
+from chalicelib.model.schema import Schema, check_known
+from chalicelib.model.spec import Spec
+from chalicelib.tables import casting, mapping, records, rules, sql, tidying
+from chalicelib.tables.casting import Mapped
+from chalicelib.tables.cells import Reading, Table
+from chalicelib.tables.readers import formats
+from chalicelib.tables.records import Dictionary
+
+_FAULTS_NAMED = 5
+_FAULTS_PREVIEWED = 1000
+
+
+class Counts(Spec):
+    read: int
+    accepted: int
+    rejected: int
+    filtered: int
+
+
+@dataclass
+class Result:
+    """`records`, `rejects` and `rejected_keys` are relations of `db` in the stored form."""
+
+    db: sql.Connection
+    schema: Schema
+    rows: Counts
+    source: Source
+    failure: str | None  # Why the load must not be used: more rows were rejected than the profile allows.
+    records: str = "records"
+    rejects: str = "rejects"
+    rejected_keys: str = "rejected_keys"
+
+    def check(self) -> None:
+        if self.failure:
+            raise Invalid(self.failure)
+
+    def preview(self, limit: int = 100) -> dict[str, Any]:
+        """The first records, the first rows with their rejected cells as written, and the rejects among both."""
+        db, fields = self.db, self.schema.fields
+        found = (
+            db.execute(f"SELECT {records.json_text(fields)} FROM records LIMIT {limit}").fetchall() if fields else []
+        )
+        cells = "".join(f", coalesce(v{n}, t{n})" for n in range(len(fields)))
+        rows = db.execute(f"SELECT row, rejected {cells} FROM typed LIMIT {limit}").fetchall()
+        last = sql.row(db, f"SELECT row FROM typed WHERE NOT rejected LIMIT 1 OFFSET {max(limit - 1, 0)}")
+        among = f"WHERE row <= {last[0]}" if last else ""
+        faults = db.execute(
+            f"SELECT * EXCLUDE (position) FROM faults {among} ORDER BY row, position, rule LIMIT {_FAULTS_PREVIEWED}"
+        )
+        return {
+            "records": [exact.Raw(text) for (text,) in found],
+            "rows": [
+                {"row": row, "rejected": bad, "cells": dict(zip(self.schema.names, texts, strict=True))}
+                for row, bad, *texts in rows
+            ],
+            "rejects": [dict(zip(records.REJECTS.names, fault, strict=True)) for fault in faults.fetchall()],
+        }
+
+
+@contextmanager
+def convert(
+    path: Path,
+    profile: Profile,
+    scratch: Path,
+    published: Schema | None = None,
+    dictionaries: Mapping[str, Dictionary] | None = None,
+    stop: sql.Stop | None = None,
+) -> Iterator[Result]:
+    """The result lasts as long as the block. Its connection may read and write anywhere under `scratch`.
+
+    A file that cannot be read raises. One with too many bad rows does not, so that its rejects can still be had.
+    """
+    stop, dictionaries = stop or sql.Stop(), dictionaries or {}
+    readable = [path, *(file for dictionary in dictionaries.values() for file in dictionary.files)]
+    with closing(sql.connect(scratch, readable)) as db:
+        folder = Path(tempfile.mkdtemp(dir=scratch))
+        try:
+            stop.watch(db)
+            stop.check()
+            db.execute(f"CREATE TABLE {rules.FAULTS}")
+            reading = Reading(db, folder, profile, profile.source.model_copy(), stop)
+            table = formats.read(_without_wildcards(path, reading), reading)
+            result = _convert(table, reading, published, dictionaries)
+            stop.check()
+            yield result
+        except duckdb.OutOfMemoryException as error:
+            raise TooLarge("The table needs more memory or disk than there is; load fewer columns or rows") from error
+        except duckdb.Error:
+            stop.check()
+            raise
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def _without_wildcards(path: Path, reading: Reading) -> Path:
+    """DuckDB would take `prices[1].csv` for a pattern."""
+    if any(sign in str(path.resolve()) for sign in "*?[\\") or not str(path.resolve()).isprintable():
+        return Path(shutil.copyfile(path, reading.new_file()))
+    return path
+
+
+def _convert(
+    table: Table, reading: Reading, published: Schema | None, dictionaries: Mapping[str, Dictionary]
+) -> Result:
+    db, profile = reading.db, reading.profile
+    filtered = tidying.drop_layout(table, reading)
+    fields, stored = mapping.map_fields(table, reading, dictionaries)
+    if not profile.fields and not table.schema:
+        stored |= casting.infer(db, fields, {field.name: field.type for field in published.fields} if published else {})
+    if not fields:
+        raise Invalid("The file holds no records")
+    casting.cast(db, fields, stored)
+    schema = _schema(
+        fields, profile.primary_key or (table.schema.primary_key if table.schema and not profile.fields else [])
+    )
+
+    parts = [
+        f"{f.text} AS t{n}, {f.value} AS v{n}" + (f", {f.unmatched} AS u{n}" if f.unmatched else "")
+        for n, f in enumerate(fields)
+    ]
+    typed = f"SELECT rowid + {table.first_row} AS row, {', '.join(parts)}"
+    db.execute(f"CREATE VIEW typed AS {typed}, false AS rejected FROM cells")
+    named = ", ".join(f"v{n} AS {sql.name(name)}" for n, name in enumerate(schema.names))
+    if profile.filter:
+        filtered += _filter(db, profile.filter, schema, named, table.first_row)
+    rules.check_rows(db, fields, schema, profile.foreign_keys, dictionaries)
+
+    kept, rejected = sql.row(db, "SELECT (SELECT count(*) FROM cells), count(DISTINCT row) FROM faults")
+    if rejected:  # Marked and not joined, because a join would not keep the rows in order.
+        db.execute("ALTER TABLE cells ADD COLUMN rejected BOOLEAN DEFAULT false")
+        db.execute(f"UPDATE cells SET rejected = true WHERE rowid IN (SELECT row - {table.first_row} FROM faults)")
+        db.execute(f"CREATE OR REPLACE VIEW typed AS {typed}, rejected FROM cells")
+    keys = [f"v{schema.names.index(name)}" for name in schema.primary_key]
+    db.execute(
+        f"""CREATE VIEW records AS SELECT {named} FROM (FROM typed WHERE NOT rejected);
+        CREATE VIEW rejects AS SELECT f.row::VARCHAR AS row, field, value, rule, message FROM faults AS f ORDER BY f.row, position, rule"""
+    )
+    if keys:
+        whole = " AND ".join(f"{key} IS NOT NULL" for key in keys)
+        listed = ", ".join(map(sql.name, schema.primary_key))
+        db.execute(
+            f"CREATE VIEW rejected_keys AS SELECT DISTINCT {listed} FROM (SELECT {named} FROM (FROM typed WHERE rejected AND {whole}))"
+        )
+    rows = Counts(read=kept + filtered, accepted=kept - rejected, rejected=rejected, filtered=filtered)
+    failure = _failure(db, rows, profile.max_rejects) if rejected > profile.max_rejects else None
+    return Result(db, schema, rows, reading.source, failure)
+
+
+def _schema(fields: list[Mapped], primary_key: list[str]) -> Schema:
+    """With no `fields`, the key names columns, and is matched as headers are."""
+    names = [field.spec.name for field in fields]
+    key = [names[found[0]] if (found := mapping.find_name(name, names)) else name for name in primary_key]
+    check_known("primaryKey", key, names)
+    return Schema(fields=[field.field for field in fields], primary_key=key)
+
+
+def _filter(db: sql.Connection, filter: dict[str, Any], schema: Schema, named: str, first_row: int) -> int:
+    """A row that the filter cannot judge, because a value it tests is faulty, stays to be rejected."""
+    from chalicelib.tables.where import where
+
+    tested = filters.fields(filter)
+    judged = [f"(t{n} IS NULL OR v{n} IS NOT NULL)" for n, name in enumerate(schema.names) if name in tested]
+    number = "_" + max(schema.names, key=len)  # Longer than any field's name.
+    rows = f"SELECT row AS {sql.name(number)}, {named} FROM (FROM typed ANTI JOIN faults USING (row) WHERE {' AND '.join(judged) or 'true'})"
+    unwanted = f"SELECT {sql.name(number)} - {first_row} FROM ({rows}) WHERE NOT {where(filter, schema)}"
+    return int(sql.row(db, f"DELETE FROM cells WHERE rowid IN ({unwanted})")[0])
+
+
+def _failure(db: sql.Connection, rows: Counts, allowed: int) -> str:
+    first = db.execute(
+        f"SELECT row, message FROM faults ORDER BY row, position, rule LIMIT {_FAULTS_NAMED + 1}"
+    ).fetchall()
+    named = "; ".join(f"row {row}: {message}" for row, message in first[:_FAULTS_NAMED])
+    more = "; the rejects report has the rest" if len(first) > _FAULTS_NAMED else ""
+    return f"{rows.rejected:,} of {rows.read:,} rows rejected, and maxRejects is {allowed}: {named}{more}"

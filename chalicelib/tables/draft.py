@@ -1,0 +1,110 @@
+"""Draft a profile from a whole file, and show what it would make of the first rows."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import combinations
+from pathlib import Path
+from typing import Any
+
+from chalicelib.model.profile import Profile, ProfileField, Source
+from chalicelib.model.schema import Schema, SchemaField
+from chalicelib.tables import casting, records, sql
+from chalicelib.tables.convert import Counts, Result, convert
+from chalicelib.tables.records import Dictionary
+
+_KEY_COLUMNS = 5  # A key is looked for among the first columns only.
+_DOTTED_DATE = r"(?:0[1-9]|[12][0-9]|3[01])\.(?:0[1-9]|1[0-2])\.[12][0-9]{3}"
+_COMMA_NUMBER = r"-?(?:0|[1-9][0-9]{0,14}|[1-9][0-9]{0,2}(?:[ \x{a0}][0-9]{3})+)(?:,[0-9]+)?"
+
+
+@dataclass
+class Draft:
+    profile: Profile
+    source: Source
+    schema: Schema
+    rows: Counts
+    preview: dict[str, Any]
+    failure: str | None
+
+    def dump(self) -> dict[str, Any]:
+        facts = {"source": self.source.dump(), "schema": self.schema.dump(), "rows": self.rows.dump()}
+        return {"profile": self.profile.portable(), **facts, "preview": self.preview, "failure": self.failure}
+
+
+def draft(
+    path: Path,
+    scratch: Path,
+    profile: Profile | None = None,
+    dictionaries: Mapping[str, Dictionary] | None = None,
+    limit: int = 100,
+) -> Draft:
+    """A profile that already has `fields` is only tried out. Any other keeps its keys, and gains fields and a key."""
+    profile = profile or Profile()
+    with convert(path, profile, scratch, dictionaries=dictionaries) as result:
+        if not profile.fields:
+            fields = _fields(result)
+            key = result.schema.primary_key or _key(result)
+            profile = profile.model_copy(
+                update={"fields": fields, "primary_key": key, "source": _source(profile.source, result.source)}
+            )
+        if [field.type for field in profile.fields] == [field.type for field in result.schema.fields]:
+            return _draft(profile, result, limit)
+    with convert(path, profile, scratch, dictionaries=dictionaries) as result:
+        return _draft(profile, result, limit)
+
+
+def _draft(profile: Profile, result: Result, limit: int) -> Draft:
+    schema = result.schema.model_copy(update={"primary_key": profile.primary_key or result.schema.primary_key})
+    return Draft(profile, result.source, schema, result.rows, result.preview(limit), result.failure)
+
+
+def _source(given: Source, found: Source) -> Source:
+    """Only what picks the table is written down. Tomorrow's file may have another encoding, or one more title."""
+    return given.model_copy(update={"record_path": found.record_path or given.record_path})
+
+
+def _fields(result: Result) -> list[ProfileField]:
+    """Text that is plainly a date or a decimal in another spelling gets that type, with the key that says so."""
+    texts = [field.name for field in result.schema.fields if field.type == "string"]
+    tests = [
+        test
+        for column in map(sql.name, texts)
+        for test in (
+            f"{column} IS NULL",
+            f"{sql.matches(column, _DOTTED_DATE)} AND ({column} IS NULL OR try_strptime({column}, '%d.%m.%Y') IS NOT NULL)",
+            sql.matches(column, _COMMA_NUMBER),
+            sql.matches(column, "[^,]*(?:,[0-9]{3})?"),
+        )
+    ]
+    found = casting.all_hold(result.db, tests, result.records)
+    spellings: dict[str, dict[str, str]] = {}
+    for n, name in enumerate(texts):
+        empty, dotted, commas, doubtful = found[4 * n : 4 * n + 4]
+        if dotted and not empty:
+            spellings[name] = {"type": "date", "format": "dd.MM.yyyy"}
+        elif commas and not doubtful and not _has_twins(result, name):
+            spellings[name] = {"type": "number", "decimalChar": ","}
+    return [ProfileField.parse(field.dump() | spellings.get(field.name, {})) for field in result.schema.fields]
+
+
+def _has_twins(result: Result, name: str) -> bool:
+    column = sql.name(name)
+    value = records.comparable(SchemaField(name=name, type="number"), f"replace({column}, ',', '.')")
+    return bool(
+        sql.row(result.db, f"SELECT count(DISTINCT {column}) > count(DISTINCT {value}) FROM {result.records}")[0]
+    )
+
+
+def _key(result: Result) -> list[str]:
+    """The first column, or pair of columns, that is always filled and never repeats."""
+    names = [f.name for f in result.schema.fields[:_KEY_COLUMNS] if f.type in ("string", "integer", "date", "datetime")]
+    filled = casting.all_hold(result.db, [f"{sql.name(name)} IS NOT NULL" for name in names], result.records)
+    names = [name for name, is_filled in zip(names, filled, strict=True) if is_filled]
+    for key in (*combinations(names, 1), *combinations(names[:3], 2)) if result.rows.accepted > 1 else ():
+        values = ", ".join(records.comparable(result.schema.field(name)) for name in key)
+        if (
+            sql.row(result.db, f"SELECT count(DISTINCT hash({values})) FROM {result.records}")[0]
+            == result.rows.accepted
+        ):
+            return list(key)
+    return []

@@ -1,0 +1,194 @@
+"""From the source's columns to each field's text: which columns it reads, and what is done to them."""
+
+import re
+from collections.abc import Mapping
+from difflib import get_close_matches
+
+from chalicelib.model.errors import Invalid
+from chalicelib.model.profile import Lookup, ProfileField
+from chalicelib.model.schema import FieldType, listed
+from chalicelib.tables import casting, records, sql, tidying
+from chalicelib.tables.casting import Mapped
+from chalicelib.tables.cells import Reading, Table, distinct_names, loose
+from chalicelib.tables.records import Dictionary
+
+
+def map_fields(
+    table: Table, reading: Reading, dictionaries: Mapping[str, Dictionary]
+) -> tuple[list[Mapped], set[tuple[str, str]]]:
+    """The fields with their text, and the pairs of text and type that are known to need no casting."""
+    names = distinct_names([column.label for column in table.columns])
+    specs = [spec.model_copy() for spec in reading.profile.fields]
+    sources = _sources(specs, table, names, reading)
+    if not specs:
+        sources = [[n] for n in _kept_columns(table, reading)]
+        declared = {field.name: field.dump() for field in table.schema.fields} if table.schema else {}
+        specs = [ProfileField.parse(declared.get(table.columns[n].label, {"name": names[n]})) for (n,) in sources]
+    expected: dict[int, FieldType] = {
+        n: spec.type for spec, columns in zip(specs, sources, strict=True) for n in columns if n >= 0
+    }
+    stored = tidying.tidy(table, reading, expected)
+    fields = []
+    for spec, columns in zip(specs, sources, strict=True):
+        cells = [f"c{n}" if n >= 0 else sql.literal(None) for n in columns]
+        field = Mapped(spec, _joined(spec, cells, reading))
+        if len(columns) == 1 and columns[0] >= 0:
+            field.column = table.columns[columns[0]]
+        _transform(field, reading, dictionaries)
+        fields.append(field)
+    return fields, stored
+
+
+def _kept_columns(table: Table, reading: Reading) -> list[int]:
+    """Every column, but for those with neither a header nor a value. With no header, inner ones keep their place."""
+    unnamed = [n for n, column in enumerate(table.columns) if not column.label]
+    blank = casting.all_hold(reading.db, [f"{tidying.trimmed(f'c{n}')} IS NULL" for n in unnamed])
+    empty = {n for n, is_blank in zip(unnamed, blank, strict=True) if is_blank}
+    kept = [n for n, column in enumerate(table.columns) if n not in empty and not column.hidden]
+    return list(range(kept[0], kept[-1] + 1)) if kept and table.grid and not table.header else kept
+
+
+def find_name(wanted: str, names: list[str]) -> list[int]:
+    """Where a name is in a list: exactly, or failing that without regard to case and spaces, or to `_` and `-`."""
+    for form in (str, loose, lambda name: re.sub(r"[\s_-]+|^@", "", loose(name))):
+        if found := [n for n, name in enumerate(names) if name and form(name) == form(wanted)]:
+            return found
+    return []
+
+
+def _sources(specs: list[ProfileField], table: Table, names: list[str], reading: Reading) -> list[list[int]]:
+    """Each field's columns; -1 stands for one that a file of no records cannot show."""
+    visible = [n for n, column in enumerate(table.columns) if not column.hidden]
+    aliases = [column.aliases[0] if column.aliases else "" for column in table.columns]
+    empty = table.keyed and not sql.row(reading.db, "SELECT 1 FROM cells LIMIT 1")
+    missing: list[str] = []
+
+    def find(origin: int | str, spec: ProfileField) -> int:
+        if isinstance(origin, int):
+            found = visible[origin - 1 : origin]
+        else:
+            found = [n for n, alias in enumerate(aliases) if alias == origin and table.keyed]
+            found = (
+                found
+                or find_name(origin, names)
+                or find_name(origin, [column.label for column in table.columns])[:1]
+                or find_name(origin, aliases)
+            )
+            if len(found) > 1:
+                raise Invalid(
+                    f"Field '{spec.name}': '{origin}' could be {listed(names[n] for n in found)}; name one in `from`"
+                )
+            if (
+                found
+                and table.columns[found[0]].hidden
+                and not sql.row(reading.db, f"SELECT count(c{found[0]}) FROM cells")[0]
+            ):
+                found = []
+        # A key that every record leaves out is only a fault if the field has nothing to fall back on.
+        if not found and not empty and not (table.keyed and spec.default is not None):
+            near = get_close_matches(str(origin), [names[n] for n in visible], n=1)
+            missing.append(
+                f"{origin!r}"
+                + f" (field '{spec.name}')" * (origin != spec.name)
+                + (f" (is it '{near[0]}'?)" if near else "")
+            )
+        return found[0] if found else -1
+
+    sources = [[find(origin, spec) for origin in spec.origins] for spec in specs]
+    if missing:
+        where = f" in header row {reading.source.header} (see source.header)" if table.header else ""
+        raise Invalid(
+            f"The file has no column {', '.join(missing[:20])}. Its columns{where} are {listed(names[n] for n in visible)}"
+        )
+    return sources
+
+
+def _joined(spec: ProfileField, cells: list[str], reading: Reading) -> str:
+    if spec.value is not None:
+        return f"nullif({sql.literal(spec.value)}, '')"
+    missing = reading.profile.missing_values if spec.missing_values is None else spec.missing_values
+    if words := [word.strip() for word in missing or () if word.strip()]:
+        cells = [f"CASE WHEN NOT list_contains([{sql.literals(words)}], {cell}) THEN {cell} END" for cell in cells]
+    if len(cells) == 1:
+        return cells[0]
+    return f"nullif(concat_ws({sql.literal(' ' if spec.join is None else spec.join)}, {', '.join(cells)}), '')"
+
+
+def _transform(field: Mapped, reading: Reading, dictionaries: Mapping[str, Dictionary]) -> None:
+    spec, text = field.spec, field.text
+    if spec.split:
+        text = tidying.trimmed(f"split_part({text}, {sql.literal(spec.split.separator)}, {spec.split.part})")
+    for step in spec.replace or ():
+        arguments = sql.literals([step.find, step.with_])
+        if step.regex:
+            check_pattern(reading.db, spec, step.find)
+        text = f"regexp_replace({text}, {arguments}, 'g')" if step.regex else f"replace({text}, {arguments})"
+    if spec.replace:
+        text = tidying.trimmed(text)
+    if spec.case:
+        text = f"{spec.case}({text})"
+    if text != field.text:
+        text = _stored_beside(reading, text)
+    if spec.map:
+        pairs = ", ".join(
+            f"({sql.literal(key.strip())}, nullif({sql.literal(value)}, ''))" for key, value in spec.map.items()
+        )
+        text = _stored_beside(reading, text)
+        reading.db.execute(f"UPDATE cells SET {text} = v FROM (VALUES {pairs}) AS pairs(k, v) WHERE {text} = k")
+    if spec.lookup:
+        found = _look_up(spec, spec.lookup, text, reading, dictionary(dictionaries, spec.lookup.dictionary))
+        field.unmatched = None if spec.default is not None else f"CASE WHEN {found}_hit IS NULL THEN {text} END"
+        text = found
+    if text != field.text:
+        field.column = None
+    field.text = text if spec.default is None else f"coalesce({text}, nullif({sql.literal(spec.default)}, ''))"
+
+
+def _stored_beside(reading: Reading, text: str | None = None) -> str:
+    """A new column of `cells`. Work is then done once, and no join can disturb the order of the rows."""
+    name = reading.new_column()
+    reading.db.execute(f"ALTER TABLE cells ADD COLUMN {name} VARCHAR")
+    if text:
+        reading.db.execute(f"UPDATE cells SET {name} = {text}")
+    return name
+
+
+def _look_up(spec: ProfileField, lookup: Lookup, text: str, reading: Reading, other: Dictionary) -> str:
+    keys = [lookup.key] if lookup.key else other.schema.primary_key
+    if len(keys) != 1:
+        raise Invalid(f"Field '{spec.name}': dictionary '{lookup.dictionary}' has no key of one field; set lookup.key")
+    try:
+        key, taken = other.schema.field(keys[0]), sql.name(other.schema.field(lookup.field).name)
+    except Invalid as error:
+        raise Invalid(f"Field '{spec.name}', looking in dictionary '{lookup.dictionary}': {error.message}") from error
+    db, name = reading.db, _stored_beside(reading)
+    db.execute(f"ALTER TABLE cells ADD COLUMN {name}_hit BOOLEAN")
+    # A key with several different answers has none.
+    answers = f"""SELECT {records.comparable(key)} AS k, min({taken}) AS v FROM {other.relation}
+        GROUP BY 1 HAVING count(DISTINCT {taken}) <= 1"""
+    cell = text
+    if key.type in ("integer", "number"):
+        cell = records.comparable(
+            key,
+            f"""(CASE WHEN {sql.matches(text, "-?[0-9]+([.][0-9]+)?")} THEN regexp_replace({text}, '^(-?)0+([0-9])', '\\1\\2') END)""",
+        )
+    elif key.type == "datetime":
+        cell = records.comparable(key, text)
+    db.execute(f"UPDATE cells SET {name} = v, {name}_hit = true FROM ({answers}) WHERE {cell} = k")
+    return name
+
+
+def dictionary(dictionaries: Mapping[str, Dictionary], code: str) -> Dictionary:
+    if code not in dictionaries:
+        raise Invalid(f"The profile needs the dictionary '{code}', which is not loaded")
+    return dictionaries[code]
+
+
+def check_pattern(db: sql.Connection, spec: ProfileField, pattern: str) -> None:
+    try:
+        db.execute(f"SELECT regexp_full_match('', {sql.quote(pattern)})")
+    except sql.Error as error:
+        cause = str(error).partition(": ")[2].partition("\n")[0]
+        raise Invalid(
+            f"Field '{spec.name}': '{pattern}' is not a regular expression in RE2's syntax ({cause})"
+        ) from error

@@ -1,0 +1,222 @@
+"""CSV and its kin. DuckDB reads only what is strictly well formed; the odd rows of other files are mended first."""
+
+import codecs
+import mmap
+import re
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
+from pathlib import Path
+
+import duckdb
+
+from chalicelib.model.errors import Invalid
+from chalicelib.tables import limits, sql
+from chalicelib.tables.cells import Reading, Spool, Table, create_cells
+from chalicelib.tables.readers import layout, text
+from chalicelib.tables.readers.dialect import NO_DELIMITER, Dialect, sniff
+
+_BLOCK = 64 * 1024
+_HINT = re.compile(rb'"?sep=([^\r\n])"?[,;\t]*(\r\n|\r|\n)', re.I)
+
+
+def read(path: Path, reading: Reading) -> Table:
+    source = reading.source
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        start = len(codecs.BOM_UTF8) if data[:3] == codecs.BOM_UTF8 else 0
+        if hint := _HINT.match(data, start):  # Excel does not show this line, so it is not counted as a row.
+            source.delimiter, start = source.delimiter or hint[1].decode("latin-1"), hint.end()
+        dialect = sniff(data[start : start + 4 * _BLOCK].decode(errors="ignore"), source)
+        if dialect.delimiter == dialect.quote or len(dialect.quote) > 1 or len(dialect.escape) > 1:
+            raise Invalid("source.quoteChar and source.escapeChar must be ASCII, and differ from source.delimiter")
+        found, body = _find_layout(data, start, dialect, reading, path)
+        width = max(found.width, 1)
+        limits.check_columns(width)
+        if not _load_untouched(path, data, body, dialect, width, reading):
+            _load_mended(path, data, body, found.start + 1, dialect, width, reading)
+    if (delimiter := dialect.delimiter.decode()) != NO_DELIMITER:
+        source.delimiter = delimiter
+    source.quote_char = dialect.quote.decode()
+    source.escape_char = dialect.escape.decode() if dialect.escape != dialect.quote else None
+    return layout.table(found, width, reading)
+
+
+def _find_layout(
+    data: mmap.mmap, start: int, dialect: Dialect, reading: Reading, path: Path
+) -> tuple[layout.Layout, int]:
+    sample, offsets = [], [start]
+    for cells, end in islice(dialect.rows(data, start), layout.rows_needed(reading)):
+        if not sample and not reading.source.header:
+            limits.check_columns(sum(map(bool, cells)))
+        try:
+            sample.append([cell.decode() for cell in cells])
+        except UnicodeDecodeError:
+            text.check_utf8(path)
+        offsets.append(end)
+    found = layout.find(sample, reading)
+    return found, offsets[found.start]
+
+
+def _load(path: Path, dialect: Dialect, width: int, reading: Reading, skip: int = 0) -> None:
+    columns = ", ".join(f"c{n}: 'VARCHAR'" for n in range(width))
+    quote = sql.quote(dialect.quote.decode() or '"')
+    relation = f"""read_csv({sql.literal(path)}, auto_detect = false, header = false, skip = {skip},
+        columns = {{{columns}}}, delim = {sql.quote(dialect.delimiter.decode())}, quote = {quote}, escape = {quote},
+        strict_mode = true, compression = 'none', hive_partitioning = false,
+        max_line_size = {limits.ROW_BYTES}, buffer_size = {2 * limits.ROW_BYTES})"""
+    create_cells(reading, [f"c{n}" for n in range(width)], relation)
+
+
+def _load_untouched(path: Path, data: mmap.mmap, body: int, dialect: Dialect, width: int, reading: Reading) -> bool:
+    """Let DuckDB read the file as it is. That stands only if each line of the file is then accounted for."""
+    above = data[:body]
+    line_ends = set(re.findall(rb"\r\n|\r|\n", data[: body + _BLOCK].rstrip(b"\r")))
+    if not dialect.quote or dialect.escape != dialect.quote or len(line_ends) > 1 or b"\r" in line_ends:
+        return False
+    if (
+        any(line.count(dialect.quote) % 2 for line in above.split(b"\n"))
+        or b" " + dialect.quote in data[: body + _BLOCK]
+    ):
+        return False
+    with ThreadPoolExecutor(1) as pool:
+        counting = pool.submit(_count_lines, path, body, dialect)
+        try:
+            _load(path, dialect, width, reading, skip=above.count(b"\n") + (body == len(data)))
+        except duckdb.InvalidInputException:
+            return False
+    lines = counting.result()
+    (rows,) = sql.row(reading.db, "SELECT count(*) FROM cells")
+    if lines is not None and rows < lines:
+        joined = "concat(" + ", ".join(f"c{n}" for n in range(width)) + ")"
+        query = f"SELECT sum(strlen(t) - strlen(replace(t, chr(10), ''))) FROM (SELECT {joined} AS t FROM cells)"
+        rows += sql.row(reading.db, query)[0] or 0
+    return bool(rows == lines)
+
+
+def _count_lines(path: Path, start: int, dialect: Dialect) -> int | None:
+    """Lines up to the last that is not empty; None if a quote follows a space, which DuckDB reads its own way."""
+    lines, trailing, previous = 0, 0, b""
+    with path.open("rb") as file:
+        file.seek(start)
+        while block := file.read(limits.MB // 4):
+            if dialect.quote in block and b" " + dialect.quote in previous + block:
+                return None
+            lines += block.count(b"\n")
+            filled = len(block.rstrip(b"\r\n"))
+            trailing = block.count(b"\n", filled) + (-1 if filled else trailing)
+            previous = block[-1:]
+    return lines - trailing
+
+
+def _load_mended(
+    path: Path, data: mmap.mmap, start: int, row: int, dialect: Dialect, width: int, reading: Reading
+) -> None:
+    reading.db.execute("DROP TABLE IF EXISTS cells")
+    mended = reading.new_file()
+    with Spool(reading) as faults:
+        with mended.open("wb") as file:
+            # A first line of our own, or DuckDB would take the kind of line end from inside a quoted cell.
+            file.write(b"-\n")
+            for block in _mended_blocks(data, start, row, dialect, width, faults):
+                file.write(block)
+                reading.stop.check()
+        try:
+            _load(mended, dialect, width, reading, skip=1)
+        except duckdb.InvalidInputException as error:
+            text.check_utf8(path)
+            raise limits.long_row("A row of the file") from error
+        faults.load_faults()
+    mended.unlink()
+
+
+def _mended_blocks(
+    data: mmap.mmap, start: int, row: int, dialect: Dialect, width: int, faults: Spool
+) -> Iterator[bytes]:
+    """The file, a row for each of its rows. A block that is already regular passes without being parsed."""
+    regular = _Regular(dialect, width)
+    released = 0
+    while start < len(data):
+        block = data[start : start + _BLOCK]
+        block = block[: block.rfind(b"\n") + 1 or block.rfind(b"\r", 0, -1) + 1]
+        passed, rows = regular.tidy(block)
+        if rows:
+            start, row = start + len(block), row + rows
+            yield passed
+        else:
+            lines, until = [], start + len(block)
+            for cells, end in dialect.rows(data, start, width):
+                if len(cells) != width:
+                    if fault := _fault(cells, width, dialect, cut=end == len(data) and data[-1:] not in b"\r\n"):
+                        faults.add([[row, data[start:end][:1000].decode(errors="ignore").strip(), *fault]])
+                    cells = (cells + [b""] * width)[:width]
+                elif (
+                    end == len(data)
+                    and _opens_quote(cells[-1], dialect)
+                    and not data[start:end].rstrip().endswith(dialect.quote)
+                ):
+                    faults.add([[row, cells[-1][:1000].decode(errors="ignore"), *_UNCLOSED]])
+                lines.append(dialect.line(cells))
+                start, row = end, row + 1
+                if end >= until:
+                    break
+            yield b"".join(lines)
+        released = _release(data, released, start)
+
+
+_UNCLOSED = ("quote", "a quote opens a cell and is never closed; the file may be cut short")
+
+
+def _opens_quote(cell: bytes, dialect: Dialect) -> bool:
+    return bool(dialect.quote) and cell.startswith(dialect.quote) and cell.count(dialect.quote) == 1
+
+
+def _fault(cells: list[bytes], width: int, dialect: Dialect, cut: bool) -> tuple[str, str] | None:
+    """Empty cells may be left off a row's end, or added to it. Anything else would shift or lose data."""
+    if any(_opens_quote(cell, dialect) for cell in cells):
+        return _UNCLOSED
+    if any(cell.strip() for cell in cells[width:]):
+        hint = "a delimiter inside a cell needs quotes; or set source.delimiter or source.header"
+        return "extraCells", f"the row has {len(cells)} cells, but the table has {width} ({hint})"
+    if cut and 1 < len(cells) < width:
+        return "missingCells", f"the file ends after {len(cells)} of this row's {width} cells; it may be cut short"
+    return None
+
+
+def _release(data: mmap.mmap, released: int, read: int) -> int:
+    """Give back the pages already read, so that a large file does not count as memory."""
+    if read - released < 16 * limits.MB or not hasattr(data, "madvise"):
+        return released
+    data.madvise(mmap.MADV_DONTNEED)
+    return read
+
+
+class _Regular:
+    """Tells, with no Python for each row, whether a block of whole lines is plain RFC 4180 of the right width."""
+
+    def __init__(self, dialect: Dialect, width: int) -> None:
+        self._dialect = dialect
+        self._quote = dialect.quote or b'"'
+        self._others = bytes(set(range(256)) - set(dialect.delimiter + self._quote + b"\r\n"))
+        self._shape = dialect.delimiter * (width - 1) + b"\n"
+        self._blank = dialect.line([b""] * width)
+        self._strict = dialect.quote and dialect.escape == dialect.quote and len(dialect.delimiter) == 1
+
+    def tidy(self, block: bytes) -> tuple[bytes, int]:
+        """The block with one kind of line end and no empty lines, and its number of rows; or 0 if it is irregular."""
+        bare = self._dialect.quoted_cell.sub(b"_", block) if self._strict else block
+        rows = self._rows(bare)
+        if rows:
+            return block, rows
+        if bare.count(b"\n") != block.count(b"\n") or bare.count(b"\r") != block.count(b"\r"):
+            return block, 0  # Line ends inside cells are data, and must stay as they are.
+        return self._even(block, self._blank), self._rows(self._even(bare, self._shape))
+
+    def _rows(self, bare: bytes) -> int:
+        skeleton = bare.translate(None, self._others)
+        rows = len(skeleton) // len(self._shape)
+        return rows if skeleton == self._shape * rows else 0
+
+    @staticmethod
+    def _even(block: bytes, blank: bytes) -> bytes:
+        block = b"\n" + block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        return block.replace(b"\n\n", b"\n" + blank).replace(b"\n\n", b"\n" + blank)[1:]

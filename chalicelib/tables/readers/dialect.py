@@ -1,0 +1,144 @@
+"""How a delimited file separates and quotes its cells, and the grammar that reads an untidy row."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from mmap import mmap
+
+from chalicelib.model.profile import Source
+from chalicelib.tables import limits
+
+NO_DELIMITER = "\x1f"  # What a file of one column is read with.
+_DELIMITERS = ("\t", ";", "|", ",")  # The rarer a character is in text, the sooner it wins a tie.
+_RARE_DELIMITERS = ("^", "~", "¦", "\x01")
+_LINE = re.compile(rb"([^\r\n]*)(?:\r\n|\r|\n|\Z)")
+
+
+@dataclass(frozen=True)
+class Dialect:
+    delimiter: bytes
+    quote: bytes
+    escape: bytes
+
+    @cached_property
+    def quoted_cell(self) -> re.Pattern[bytes]:
+        """A cell quoted strictly by RFC 4180. It starts with the quote itself, which lets a search skip ahead."""
+        d, q = re.escape(self.delimiter), re.escape(self.quote)
+        return re.compile(rb"%b(?<![^%b\r\n]%b)[^%b]*+(?:%b%b[^%b]*+)*+%b(?![^%b\r\n])" % (q, d, q, q, q, q, q, q, d))
+
+    @cached_property
+    def _cells(self) -> tuple[re.Pattern[bytes], re.Pattern[bytes]]:
+        d, q, e = map(re.escape, (self.delimiter, self.quote, self.escape))
+        pad = b"" if self.delimiter == b" " else b" *+"
+        end = rb"(?=%b|[\r\n]|\Z)" % d
+        proper = rb"%b%b((?:[^%b%b]++|%b%b|%b(?<!%b))*+)%b%b%b" % (
+            pad,
+            q,
+            q,
+            e,
+            e,
+            rb"[%b%b]" % (q, e),
+            e,
+            q,
+            q,
+            pad,
+            end,
+        )
+        # Quoted by a program that did not double the quotes inside: "Bank "Alpha"".
+        careless = rb"%b%b((?:(?!%b%b)[^\r\n])*?)%b%b%b" % (pad, q, d, q, q, pad, end)
+        bare, after = rb"((?:(?!%b)[^\r\n])*+)" % d, rb"(%b|\r\n|\r|\n|\Z)" % d
+        return (
+            re.compile(rb"(?:%b|%b|%b)%b" % (proper, careless, bare, after)),
+            re.compile(rb"(?:%b|(?!)()|%b)%b" % (proper, bare, after)),
+        )
+
+    def rows(self, data: mmap, start: int, width: int = 0) -> Iterator[tuple[list[bytes], int]]:
+        """Each row's cells, with the offset of the next row. A quote that encloses no cell is text."""
+        while start < len(data):
+            line = _LINE.match(data, start, start + limits.ROW_BYTES + 1)
+            assert line  # The pattern matches anywhere.
+            if len(line[0]) > limits.ROW_BYTES:
+                raise limits.long_row("A line of the file")
+            cells, end = line[1].split(self.delimiter), line.end()
+            if self.quote and self.quote in line[1]:
+                cells, end = self._row(data, start, self._cells[0])
+                if width and len(cells) != width and len((other := self._row(data, start, self._cells[1]))[0]) == width:
+                    cells, end = other
+            yield cells, end
+            start = end
+
+    def _row(self, data: mmap, start: int, cell: re.Pattern[bytes]) -> tuple[list[bytes], int]:
+        cells = []
+        limit = start + 2 * limits.ROW_BYTES
+        while match := cell.match(data, start, limit):
+            proper, careless, bare, after = match.groups()
+            if proper is not None:
+                proper = proper.replace(self.escape + self.quote, self.quote)
+                bare = proper if self.escape == self.quote else proper.replace(self.escape * 2, self.escape)
+            cells.append(careless if bare is None else bare)
+            start = match.end()
+            if after != self.delimiter:
+                break
+        return cells, start
+
+    def line(self, cells: list[bytes]) -> bytes:
+        """A row as DuckDB is then told to read it."""
+        quote = self.quote or b'"'
+        return self.delimiter.join([quote + cell.replace(quote, quote * 2) + quote for cell in cells]) + b"\n"
+
+
+def sniff(sample: str, source: Source) -> Dialect:
+    quote = '"' if source.quote_char is None else source.quote_char
+    delimiter = source.delimiter or _delimiter(sample, quote) or ("\t" if source.format == "tsv" else NO_DELIMITER)
+    # A backslash before a quote is an escape only in the middle of a quoted cell; "C:\\temp\\" just ends with one.
+    d = re.escape(delimiter)
+    escaped = quote == '"' and re.search(
+        rf'(?:^|{d})"[^"\n]*\\"(?:[^"\r\n{d}][^"\n]*\\")?"?[^"\r\n{d}]*"(?:{d}|\r?$)', sample, re.M
+    )
+    doubled = re.search(rf'[^\\{d}\n]""', sample) or re.search(rf'\\""[^"\r\n{d}]', sample)
+    escape = source.escape_char or ("\\" if escaped and not doubled and '\\""' + '"' not in sample else quote)
+    return Dialect(delimiter.encode(), quote.encode(), escape.encode())
+
+
+def _delimiter(sample: str, quote: str) -> str | None:
+    scores = {delimiter: _score(sample, delimiter, quote) for delimiter in _DELIMITERS if delimiter in sample}
+    if not any(scores.values()):
+        rare = (delimiter for delimiter in _RARE_DELIMITERS if delimiter in sample)
+        scores = {delimiter: 1 for delimiter in rare if _score(sample, delimiter, quote) > 1.1}
+    return max(scores, key=scores.__getitem__) if any(scores.values()) else None
+
+
+def _score(sample: str, delimiter: str, quote: str) -> float:
+    """The share of rows that this delimiter cuts into one same number of cells, or 0 if it is only text."""
+    reader = csv.reader(
+        io.StringIO(sample.replace("\0", ""), newline=""),
+        delimiter=delimiter,
+        quotechar=quote or None,
+        skipinitialspace=delimiter != "\t",
+    )
+    rows = []
+    try:
+        rows.extend(row for row in islice(reader, 300) if "".join(row).strip())
+    except csv.Error:  # A cell past the module's own limit: the rows before it must do.
+        rows = rows or [sample.partition("\n")[0].split(delimiter)]
+    widths = Counter(len(row) for row in rows if len(row) > 1)
+    if not widths:
+        return 0
+    width, count = widths.most_common(1)[0]
+    share, first = count / len(rows), len(rows[0])
+    if first == 1:
+        # Either titles stand above the table, or there is one column, with commas in its text.
+        body = rows[next(n for n, row in enumerate(rows) if len(row) > 1) :]
+        prose = (
+            delimiter in ",;" and not re.search(rf"{delimiter}(?! )", sample) and not re.search(r"\n\s*\n\S", sample)
+        )
+        if prose or sum(len(row) > 1 for row in body) <= len(body) / 2 or len(body) == 1 < len(rows) - 1:
+            return 0
+    # Quotes left inside cells show that the cut was made in the wrong places.
+    stray = sum(any(quote and cell.endswith(quote) for cell in row) for row in rows) / len(rows)
+    return share + 0.2 * (first == width) - 0.05 * stray + min(width, 10) / 1000 * (delimiter != "," or width > 4)
