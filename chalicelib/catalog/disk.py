@@ -5,12 +5,10 @@ A call gets cached files as hard links in its own folder, which lets the cache d
 """
 
 import atexit
-import fcntl
 import os
 import shutil
 import tempfile
 import threading
-import time
 from collections import OrderedDict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -31,11 +29,7 @@ _sizes: OrderedDict[str, int] = OrderedDict()  # By bucket key, the longest unus
 def root() -> Path:
     global _root
     with _lock:
-        if _root is None:
-            _clear_abandoned()
-            _root = Path(tempfile.mkdtemp(prefix=_PREFIX)).resolve()
-            fcntl.flock(os.open(_root, os.O_RDONLY), fcntl.LOCK_EX)  # Held until the process ends.
-            atexit.register(shutil.rmtree, _root, ignore_errors=True)
+        _root = _root or _new_root()
         _root.mkdir(mode=0o700, exist_ok=True)  # The system's cleaner may have taken it from an idle server.
         return _root
 
@@ -92,14 +86,17 @@ def _cached(key: str) -> Path:
     return root() / derive_id(key)
 
 
-def _clear_abandoned() -> None:
-    for folder in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*"):
-        with suppress(OSError):  # It is another user's, or its process is alive.
-            if time.time() - folder.stat().st_mtime < 1 and not any(folder.iterdir()):
-                continue  # Made this instant, and about to be locked.
-            handle = os.open(folder, os.O_RDONLY)
-            try:
-                fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                shutil.rmtree(folder)
-            finally:
-                os.close(handle)
+def _new_root() -> Path:
+    """A folder whose lock can be taken has no living owner."""
+    from filelock import FileLock
+
+    for mark in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*/owned"):
+        with suppress(OSError), FileLock(mark.with_name("lock"), timeout=0):
+            shutil.rmtree(mark.parent)
+    folder = Path(tempfile.mkdtemp(prefix=_PREFIX)).resolve()
+    lock = FileLock(folder / "lock", thread_local=False)
+    lock.acquire()
+    (folder / "owned").touch()
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    atexit.register(lock.release)
+    return folder

@@ -11,9 +11,17 @@ from chalicelib.model.errors import AlmanacError
 # A command's name, and where it is: a function, or a Typer for a group.
 COMMANDS = {
     "serve": "serve:serve",
+    "package": "stack:package",
+    "deploy": "stack:deploy",
+    "doctor": "doctor:doctor",
+    "export": "transfer:export",
+    "import": "transfer:import_",
+    "demo": "demo:demo",
     "convert": "files:convert",
     "profile": "files:profile",
     "cron": "cron:cron",
+    "load": "load:load",
+    "dictionaries": "dictionaries:dictionaries",
     "jobs": "jobs:jobs",
     "runs": "runs:runs",
     "trigger": "jobs:trigger",

@@ -4,13 +4,17 @@ from time import monotonic
 from typing import Any
 from urllib.parse import unquote_plus
 
+from msgspec.structs import replace
+
 from chalicelib.catalog import orders, profiles
 from chalicelib.catalog.dictionaries import Route
 from chalicelib.catalog.orders import MAX_FILE, Order
 from chalicelib.engine import loads
 from chalicelib.engine.core import Engine
+from chalicelib.model.chore import chore
 from chalicelib.model.job import Job
 from chalicelib.model.record import derive_id
+from chalicelib.model.run import RETENTION
 from chalicelib.store import bucket, keys
 from chalicelib.store.bucket import Stored
 from chalicelib.store.telemetry import logger
@@ -57,6 +61,9 @@ def _start(engine: Engine, file: Stored) -> None:
     draft = loads.prepare(engine, tenant, id, "drop", job)
     if file.size > MAX_FILE:
         order.refusal = f"The file has {file.size:,} bytes; the limit is {MAX_FILE:,}"
+        # Too large to move, so it is hidden where it is, and kept for as long as its run.
+        discard = chore(tenant, engine.now, "discard", file=file.key, version=file.version)
+        engine.commit(replace(discard, due_at=engine.now + RETENTION))
     else:
         order.file = f"{orders.new_folder(tenant, id)}source"
         bucket.copy(file.key, file.version, order.file)

@@ -27,7 +27,8 @@ def remove_run_files(engine: Engine, owed: Chore) -> Again | None:
 
 
 def discard(engine: Engine, owed: Chore) -> None:
-    bucket.remove_all(owed.args["file"])
+    if stored := bucket.find(owed.args["file"], owed.args.get("version")):
+        bucket.remove(stored.key, stored.version)
 
 
 def expire_version(engine: Engine, owed: Chore) -> Again | None:

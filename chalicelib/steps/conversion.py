@@ -10,6 +10,7 @@ from chalicelib.catalog.orders import Order
 from chalicelib.catalog.reading import Desk
 from chalicelib.model.outcome import Context
 from chalicelib.model.profile import Profile
+from chalicelib.model.schema import Schema
 from chalicelib.steps.publish import Candidate
 from chalicelib.store import bucket, telemetry
 from chalicelib.tables import archive, diff, records, sql
@@ -52,13 +53,13 @@ class Conversion:
                 telemetry.measure({"RowsLoaded": result.rows.accepted})
             return _summary(result), candidate
 
-    def _keep(self, at: Desk, name: str, relation: str, schema: Any) -> None:
+    def _keep(self, at: Desk, name: str, relation: str, schema: Schema) -> None:
         self.stored[name] = staging.save(at, relation, schema, f"{self.folder}{name}/").folder
 
     def _keep_sample(self, at: Desk, result: Result) -> None:
         self._keep(at, "records", f"(FROM {result.records} LIMIT {DEMO_RECORDS})", result.schema)
         if result.rows.rejected:
-            last = max((row["row"] for row in result.preview(DEMO_RECORDS)["rows"]), default=0)
+            last = max((reject["row"] for reject in result.preview(DEMO_RECORDS)["rejects"]), default=0)
             self._keep(at, "rejects", f'(FROM {result.rejects} WHERE "row"::BIGINT <= {last})', records.REJECTS)
 
     def _keep_archive(self, at: Desk, result: Result) -> None:
