@@ -1,5 +1,14 @@
-"""The Chalice app and its four Lambdas."""
+"""The Chalice app and its four Lambdas. Each imports only its own part of chalicelib."""
 
+# ruff: noqa: E402
+import gc
+import os
+
+# For short cold starts. Imports make many objects and no garbage, and pydantic would search every package for plugins.
+gc.disable()
+os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
+
+from importlib import import_module
 from typing import Any
 
 from chalice.app import Chalice, CloudWatchEvent, Rate, Response, SQSEvent
@@ -7,6 +16,8 @@ from chalice.app import Chalice, CloudWatchEvent, Rate, Response, SQSEvent
 from chalicelib.engine.core import Engine
 from chalicelib.model.clock import Clock
 from chalicelib.steps.registry import STEPS
+from chalicelib.store import aws
+from chalicelib.store.item import bound
 
 app = Chalice(app_name="almanac", configure_logs=False)
 app.api.binary_types = ["*/*"]  # Or API Gateway would re-encode uploads as text.
@@ -44,3 +55,20 @@ def converter(event: SQSEvent) -> dict[str, Any]:
     from chalicelib.engine import worker
 
     return worker.consume(engine, "converter", event.to_dict())
+
+
+def load(handler: str) -> None:
+    """Import what every call of `handler` needs."""
+    if handler == "app.app":
+        import_module("chalicelib.api.gateway").routes.all_routes()
+    else:
+        import_module("chalicelib.engine.dispatcher" if handler == "app.dispatcher" else "chalicelib.engine.worker")
+
+
+if "_HANDLER" in os.environ:  # Lambda is starting the function. It gives a whole CPU now, and only a share later.
+    load(os.environ["_HANDLER"])
+    aws.client("sqs")
+    _ = bound()._get_connection().connection.client
+
+gc.freeze()
+gc.enable()

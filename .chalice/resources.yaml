@@ -54,7 +54,8 @@ Rules:
         AssertDescription: Give SecurityGroups with Subnets.
 
 Conditions:
-  InVpc: {Fn::Not: [{Fn::Equals: [{Ref: Subnets}, ""]}]}
+  InVpc:
+    Fn::And: [{Fn::Not: [{Fn::Equals: [{Ref: Subnets}, ""]}]}, {Fn::Not: [{Fn::Equals: [{Ref: SecurityGroups}, ""]}]}]
   HasSender: {Fn::Not: [{Fn::Equals: [{Ref: Sender}, ""]}]}
   HasQueues: {Fn::Not: [{Fn::Equals: [{Ref: AllowQueues}, ""]}]}
   HasOperator: {Fn::Not: [{Fn::Equals: [{Ref: OperatorEmail}, ""]}]}
@@ -251,6 +252,18 @@ Resources:
           ALMANAC_ALLOW_NETWORKS: {Ref: AllowNetworks}
           ALMANAC_ALLOW_QUEUES: {Ref: AllowQueues}
 
+  RestAPI:
+    Properties:
+      GatewayResponses: # What API Gateway refuses by itself, in the API's own error format.
+        REQUEST_TOO_LARGE:
+          ResponseTemplates:
+            application/json: >-
+              {"type": "too-large", "title": "Too large",
+              "invalid params": "The body passes what AWS lets through, about 4.5 MB; send a larger file by POST /uploads"}
+        INTEGRATION_TIMEOUT:
+          ResponseTemplates:
+            application/json: '{"type": "unavailable", "title": "Try again", "invalid params": "No answer in 29 seconds"}'
+
   Dispatcher:
     Properties:
       FunctionName: {Fn::Sub: "${AWS::StackName}-dispatcher"}
@@ -391,7 +404,7 @@ Resources:
               - Fn::If:
                   - HasQueues
                   - Effect: Allow
-                    Action: [sqs:GetQueueUrl, sqs:SendMessage]
+                    Action: sqs:SendMessage
                     # Each name of AllowQueues as an ARN, with * for {tenant}. A delimiter must be plain text,
                     # hence the account in a condition.
                     Resource:

@@ -51,3 +51,18 @@ def served(tmp_path_factory):
     server = Served(tmp_path_factory.mktemp("served")).start()
     yield server
     server.kill()
+
+
+@pytest.fixture
+def receiver():
+    from tests.servers import Server
+
+    with Server() as server:
+        yield server
+
+
+@pytest.fixture
+def jobs(world, receiver):
+    from tests.jobs import Jobs
+
+    return Jobs(world, receiver)

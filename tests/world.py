@@ -234,7 +234,7 @@ class World:
     def settle(self, limit=100_000):
         """Deliver until nothing is deliverable. A worker may sleep, and so move the clock, by a second or so."""
         for _ in range(limit):
-            if not any([self.deliver(function) for function in self.queues]):
+            if not sum(map(self.deliver, self.queues)):
                 return
         raise AssertionError(f"The queues are not quiet after {limit} rounds")
 

@@ -8,6 +8,7 @@ import re
 import uuid
 from collections.abc import Callable
 from datetime import UTC, timedelta
+from itertools import pairwise
 from pathlib import Path
 from typing import IO, Any
 from urllib.parse import quote_plus
@@ -36,7 +37,7 @@ class Bucket:
         self._notify = notify
         moto = s3_backends[ACCOUNT]["aws"]
         moto.buckets.clear()
-        s3_backends.bucket_accounts.pop(self.name, None)
+        s3_backends.bucket_accounts.clear()
         self._shell = moto.create_bucket(self.name, REGION)
         self._shell.versioning_status = properties["VersioningConfiguration"]["Status"]
         self._shell.keys = self.objects
@@ -194,7 +195,7 @@ def _surviving(versions: list[Version], rule: Json, now: int) -> list[Version]:
 
     days = rule.get("NoncurrentVersionExpiration", {}).get("NoncurrentDays")
     current = versions[-1]
-    kept = [old for old, successor in zip(versions, versions[1:], strict=False) if not older(successor, days)]
+    kept = [old for old, successor in pairwise(versions) if not older(successor, days)]
     if isinstance(current, FakeDeleteMarker):
         return [] if not kept and rule.get("ExpiredObjectDeleteMarker") else [*kept, current]
     expired = older(current, rule.get("ExpirationInDays"))

@@ -22,6 +22,7 @@ from chalicelib.local.cloud import Cloud
 from chalicelib.local.lambdas import Answer
 from chalicelib.local.service import Refusal
 from chalicelib.local.signatures import denied
+from chalicelib.stack import root_key
 from chalicelib.store import keys
 
 _CREDENTIAL = re.compile(r"AWS4-HMAC-SHA256 Credential=(.+?)/\d{8}/[\w-]+/(\w+)/aws4_request")
@@ -113,7 +114,7 @@ class Endpoint:
         return Answer(204, {"ETag": version.etag, "x-amz-version-id": version.version_id}, b"")
 
     def _sqs(self, caller: keys.ApiKey, headers: dict[str, str], body: bytes) -> Answer:
-        if (caller.tenant, caller.role, caller.project) != (keys.ROOT_TENANT, "admin", None):
+        if not root_key.is_root(caller):
             raise denied(f"Queues are the operator's: use an admin key of tenant {keys.ROOT_TENANT}")
         if not _QUEUE_ACTIONS.fullmatch(headers.get("x-amz-target", "")):
             raise denied("Local mode opens SQS's calls on queues and messages, in its JSON protocol, and no others")

@@ -1,4 +1,4 @@
-"""API Gateway, EventBridge and Lambda's queue pollers: the events they give app.py, and what they do with its answers."""
+"""API Gateway, EventBridge and Lambda's queue pollers: their events for app.py, and what they do with its answers."""
 
 import base64
 import json

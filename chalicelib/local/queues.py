@@ -1,4 +1,4 @@
-"""The queues that feed Lambdas. They are heaps, because moto's slow down with their backlog and obey no clock of ours."""
+"""The queues that feed Lambdas. They are heaps, as moto's slow down with their backlog and obey no clock of ours."""
 
 import hashlib
 import heapq

@@ -79,6 +79,8 @@ class Resources:
                 return re.sub(r"\$\{(.+?)}", lambda found: own.get(found[1]) or self._ref(found[1]), text)
             case {"Fn::If": [condition, yes, no]}:
                 return self._resolve(yes if self._resolve(_template()["Conditions"][condition]) else no)
+            case {"Fn::And": conditions}:
+                return all(self._resolve(conditions))
             case {"Fn::Not": [condition]}:
                 return not self._resolve(condition)
             case {"Fn::Equals": [left, right]}:

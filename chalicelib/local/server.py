@@ -20,7 +20,7 @@ from chalicelib.local.queues import Message
 from chalicelib.local.web import Web
 from chalicelib.model.clock import MINUTE, SECOND
 from chalicelib.model.errors import Conflict, Invalid
-from chalicelib.store import keys
+from chalicelib.stack import root_key
 from chalicelib.store.telemetry import logger
 
 MAX_OBJECT = 5 * 1024**3  # What S3 takes in one request.
@@ -58,7 +58,7 @@ def running(
         lambdas = Lambdas(cloud)
         api.serve = lambda method, target, headers, body: lambdas.request(method, target, headers, body.read())
         aws.serve = Endpoint(cloud).request
-        token = _admin_key(token, cloud.clock.now())
+        token = root_key.ensure(cloud.clock.now(), token)
         cloud.bucket.announce_all()
         pumps = _Pumps(cloud, lambdas)
         stack.callback(pumps.stop)
@@ -137,14 +137,6 @@ def _listen_as_aws(port: int | None, api_port: int) -> Web:
         return _listen(api_port and (api_port + 1) % 65536, MAX_OBJECT, refusal)
     except Conflict:
         return _listen(0, MAX_OBJECT, refusal)
-
-
-def _admin_key(token: str | None, now: int) -> str | None:
-    if not token and any(key.role == "admin" and not key.project for key in keys.every(keys.ROOT_TENANT)):
-        return None
-    token = token or keys.new_token()
-    keys.register(token, now, keys.ROOT_TENANT, "admin")
-    return token
 
 
 @contextmanager

@@ -14,7 +14,8 @@ from typing import Any, NamedTuple
 import msgspec
 from moto.core.exceptions import ServiceException
 from moto.dynamodb.comparisons import get_filter_expression
-from moto.dynamodb.models import DynamoType, dynamodb_backends
+from moto.dynamodb.models import dynamodb_backends
+from moto.dynamodb.models.dynamo_type import DynamoType
 from moto.dynamodb.parsing.key_condition_expression import parse_expression
 
 from chalicelib.local.folder import open_database

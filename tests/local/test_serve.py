@@ -1,6 +1,5 @@
 """`almanac serve` as its users meet it: another process, real sockets and the real clock."""
 
-import io
 import json
 import socket
 import stat
@@ -10,7 +9,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import requests
-from boto3.s3.transfer import TransferConfig
 from botocore.exceptions import ClientError
 
 from tests.served import Served

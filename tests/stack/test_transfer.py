@@ -1,0 +1,123 @@
+import json
+import re
+from decimal import Decimal
+
+import pytest
+
+from chalicelib.engine import jobs
+from chalicelib.store import secrets
+
+HEADERS = {"Authorization": "Bearer s3cret"}
+PROFILE = {
+    "id": "units",
+    "name": "Единицы",
+    "code": "okei",
+    "source": {"header": False},
+    "fields": [{"name": "code", "from": 1}, {"name": "zero", "value": 0}, {"name": "rate", "type": "number"}],
+    "target": {"url": "https://next.example/in", "headers": HEADERS},
+}
+CALL = {"type": "http", "url": "https://next.example/call", "headers": HEADERS, "body": {"rate": Decimal("1.50")}}
+TASK = {
+    "id": "task",
+    "code": "456",
+    "name": "QKZZ",
+    "type": "HTTP",
+    "config": {"url": "https://next.example/task", "headers": HEADERS},
+    "params": {"test": "123"},
+    "timeRule": {"cron": "0/1 * * * * ?"},
+    "responseTime": 500,
+    "level": "10",
+    "remark": "测试",
+}
+
+
+@pytest.fixture
+def exported(world, almanac, tmp_path):
+    cron = {"id": "daily", "name": "Daily", "url": "https://a.example/{date:yyyy}.csv", "cron": "0 5 * * *"}
+    for path, body in [
+        ("/profiles", PROFILE),
+        ("/jobs", {"id": "z-first", "name": "First", "schedule": {"every": 60}}),
+        ("/jobs", {"id": "a-second", "name": "Second", "after": ["z-first"], "steps": [CALL]}),
+        ("/cron", cron | {"profileId": "units"}),
+        ("/task/cfg/create", TASK),
+        ("/jobs/task/pause", None),
+    ]:
+        assert world.api.post(path, json=body).ok
+    assert almanac("export", "--out", tmp_path / "almanac.json") == (0, "")
+    return tmp_path / "almanac.json"
+
+
+def names_in(file):
+    return re.findall(r"ALMANAC_SECRET_\w+", file.read_text())
+
+
+def test_an_export_is_stable_readable_and_free_of_secrets(world, almanac, exported):
+    world.advance(120)
+    text = exported.read_text()
+    assert almanac("export") == (0, text)
+    assert "s3cret" not in text and "kms1" not in text and "createdAt" not in text and "overlap" not in text
+    assert '"Единицы"' in text and '"rate": 1.50' in text
+    assert len(set(names_in(exported))) == 3
+
+
+def test_an_import_gives_another_tenant_the_same_jobs_in_the_same_apis(world, almanac, exported, monkeypatch):
+    north = world.client("north")
+    for name in names_in(exported):
+        monkeypatch.setenv(name, "Bearer other")
+    status, output = almanac("import", exported, token=north.token)
+    assert (status, output.count("create")) == (0, 5), output
+    assert almanac("export", token=north.token) == (0, exported.read_text())
+    for path in ("/cron", "/jobs", "/profiles"):
+        assert north.get(path).json() == world.api.get(path).json()
+    assert north.post("/task/cfg/query").json() == world.api.post("/task/cfg/query").json()
+    assert secrets.unseal("north", jobs.find("north", "task").spec.steps[0].headers["Authorization"]) == "Bearer other"
+
+
+def test_a_missing_secret_is_named_and_nothing_is_imported(world, almanac, exported):
+    north = world.client("north")
+    status, output = almanac("import", exported, token=north.token)
+    assert status == 1 and all(name in output for name in names_in(exported))
+    assert north.get("/profiles").json()["items"] == north.get("/jobs").json()["items"] == []
+
+
+def test_a_second_import_changes_only_what_was_edited_and_keeps_secrets(world, almanac, exported):
+    exported.write_text(exported.read_text().replace('"Second"', '"Renamed"').replace("测试", "new"))
+    assert almanac("import", exported, "--dry-run")[1].count("update") == 2
+    assert world.api.get("/jobs/a-second").json()["name"] == "Second"
+    status, output = almanac("import", exported)
+    assert (status, output.count("unchanged")) == (0, 3)
+    assert almanac("export") == (0, exported.read_text())
+    for id in ("a-second", "task"):
+        assert (
+            secrets.unseal("default", jobs.find("default", id).spec.steps[0].headers["Authorization"])
+            == "Bearer s3cret"
+        )
+
+
+def test_a_file_cannot_read_other_variables(world, almanac, tmp_path):
+    step = {"type": "http", "url": "https://a.example", "headers": {"X": "${ALMANAC_TOKEN}"}}
+    (tmp_path / "f").write_text(json.dumps({"format": 1, "jobs": [{"id": "j", "name": "j", "steps": [step]}]}))
+    assert almanac("import", tmp_path / "f")[0] == 0
+    assert secrets.unseal("default", jobs.find("default", "j").spec.steps[0].headers["X"]) == "${ALMANAC_TOKEN}"
+
+
+def test_a_job_whose_time_has_passed_is_skipped(world, almanac, tmp_path):
+    job = {"id": "once", "name": "Once", "schedule": {"at": "2020-01-01T00:00:00Z"}}
+    (tmp_path / "f").write_text(json.dumps({"format": 1, "jobs": [job]}), encoding="utf-8-sig")
+    assert almanac("import", tmp_path / "f") == (0, "skip      job once: its schedule is over\n")
+
+
+@pytest.mark.parametrize(
+    ("bad", "cause"),
+    [
+        ({"id": "b", "name": "b", "shedule": {}}, "'schedule'"),
+        ({"id": "b", "name": "b", "after": ["nobody"]}, "the job 'nobody'"),
+        ({"id": "b", "name": "b", "after": ["b"]}, "cycle"),
+        ({"id": "a", "name": "twin"}, "`id` of its own"),
+    ],
+)
+def test_a_bad_file_is_refused_whole(world, almanac, tmp_path, bad, cause):
+    (tmp_path / "f").write_text(json.dumps({"format": 1, "jobs": [{"id": "a", "name": "a"}, bad]}))
+    status, output = almanac("import", tmp_path / "f")
+    assert status == 1 and cause in output
+    assert world.api.get("/jobs").json()["items"] == []
