@@ -5,6 +5,7 @@ A handler takes `request` and, by name, its path's parameters, `query` and `body
 Its docstring is its description.
 """
 
+import codecs
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -42,7 +43,7 @@ class Request:
 
     def json(self) -> Any:
         """The body, with exact numbers. An empty one is `{}`."""
-        return exact.loads(self.body.removeprefix(b"\xef\xbb\xbf")) if self.body.strip() else {}
+        return exact.check_depth(exact.loads(self.body.removeprefix(codecs.BOM_UTF8))) if self.body.strip() else {}
 
     def sees(self, project: str | None) -> bool:
         """A key that is limited to a project sees only that project's jobs and runs."""

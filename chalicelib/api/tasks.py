@@ -1,7 +1,7 @@
 """/task/cfg: the task API that existing clients speak, as a view of jobs."""
 
 import uuid
-from decimal import Decimal, InvalidOperation
+from decimal import Decimal
 from functools import partial
 from typing import Annotated, Any, Literal
 
@@ -16,7 +16,7 @@ from chalicelib.model.errors import Invalid, NotFound
 from chalicelib.model.job import Job, StoredJob
 from chalicelib.model.record import derive_id
 from chalicelib.model.spec import Id, Name, Spec
-from chalicelib.model.task import Lenient, Task, as_task, to_keep
+from chalicelib.model.task import Lenient, Task, as_task, comparable, to_keep
 
 VIEW = "task"
 _MS_TO_STORE_A_RUN = 20
@@ -94,7 +94,7 @@ def query_tasks(request: Request, body: Query) -> Response:
     tasks = [as_task(job.spec, job.extra or {}, job.revision > 1) for job in visible]
     if body.criteria:
         criteria = filters.parse(body.criteria)
-        tasks = [task for task in tasks if filters.matches(criteria, task)]
+        tasks = [task for task in tasks if filters.matches(criteria, comparable(task))]
     for order in reversed(body.orders):
         tasks.sort(key=partial(_rank, order.column), reverse=not order.asc)
     page = [] if body.only_count else tasks[(body.page - 1) * body.size :][: body.size]
@@ -135,11 +135,7 @@ def _all(request: Request, body: Any) -> list[StoredJob]:
     return [jobs_api.find(request, id, "Task") for id in dict.fromkeys(_Ids.parse({"ids": body}).ids)]
 
 
-def _rank(column: str, task: dict[str, Any]) -> tuple[int, Decimal, str]:
-    """Clients write numbers as strings, and level "10" is above level "9"."""
-    value = lookup(task, column)
-    try:
-        number = Decimal(str(value))
-    except InvalidOperation:
-        number = Decimal("NaN")
-    return (1, number, "") if number.is_finite() else (0 if value is None else 2, Decimal(0), str(value))
+def _rank(column: str, task: dict[str, Any]) -> tuple[int, Any]:
+    """Nulls, then numbers, then the rest as text."""
+    value = lookup(comparable(task), column)
+    return (1, value) if isinstance(value, int | Decimal) else (0 if value is None else 2, str(value))

@@ -5,9 +5,10 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any
 
+from msgspec import DecodeError
 from msgspec.structs import replace
 
-from chalicelib.engine import dependencies, runs
+from chalicelib.engine import commits, dependencies, runs
 from chalicelib.engine.core import Engine
 from chalicelib.model import exact, template
 from chalicelib.model.chore import Again, Chore, chore
@@ -18,11 +19,12 @@ from chalicelib.model.job import Job, StoredJob, Watcher
 from chalicelib.model.record import Delete, Write, new_id
 from chalicelib.model.slots import Cursor
 from chalicelib.model.step import QueueStep
-from chalicelib.store import secrets, settings, table
+from chalicelib.store import agenda, secrets, settings, table
+from chalicelib.store.item import to_record
 
 MAX_JOB_BYTES = 200_000
 JUST_MISSED = 5 * SECOND  # A client that asks for "now" names an instant that has passed by the time we read it.
-_CANCEL_BATCH = 200
+_REVISIT_BATCH = 200
 
 
 def get(tenant: str, id: str) -> StoredJob | None:
@@ -46,9 +48,9 @@ def named_by(owed: Chore) -> StoredJob | None:
     return job if job and job.born == owed.args["born"] else None
 
 
-def next_times(tenant: str, ids: list[str]) -> dict[str, int | None]:
-    keys = [Cursor.key_of(tenant, id) for id in ids]
-    return {cursor.job_id: cursor.next_at for cursor in table.get_many(Cursor, keys)}
+def next_times(tenant: str, ids: list[str]) -> dict[str, int]:
+    keys = {Cursor.key_of(tenant, id): id for id in ids}
+    return {keys[key]: at for key, at in agenda.due_times(keys).items()}
 
 
 def create(
@@ -96,26 +98,28 @@ def delete(engine: Engine, tenant: str, id: str) -> None:
         job = find(tenant, id)
         if job.dependants:
             raise Conflict(f"Job '{id}' is needed by {', '.join(job.dependants[:20])}; take it out of their `after`")
-        cursor = table.get(Cursor, Cursor.key_of(tenant, id))
+        cursor = _cursor_of(job)
         engine.commit(
             Delete(job),
             *([Delete(cursor)] if cursor else []),
             *_watcher_writes(job, _watched(job.spec), None),
             *dependencies.relink(job, job.spec.after, [], engine.now),
-            chore(tenant, engine.now, "deleted", born=job.born),
+            chore(tenant, engine.now, "edited", born=job.born, deleted=True),
         )
 
     table.persist(attempt)
 
 
-def cancel_runs(engine: Engine, deleted: Chore) -> Again | None:
-    """Tidies the lists. A run that the index misses is cancelled all the same, when it comes due."""
-    batch = list(islice(runs.of_job(deleted.tenant, deleted.args["born"], deleted.position), _CANCEL_BATCH))
+def revisit_runs(engine: Engine, edited: Chore) -> Again | None:
+    """Cancel a deleted job's open runs, or wake an edited one's. One that the index misses finds out when it is due."""
+    batch = list(islice(runs.of_job(edited.tenant, edited.args["born"], edited.position), _REVISIT_BATCH))
     for run in batch:
-        if not run.is_final:
+        if edited.args["deleted"] and not run.is_final:
             with suppress(NotFound):
                 runs.cancel(engine, run.tenant, run.id, "The job was deleted")
-    return Again(batch[-1].order) if len(batch) == _CANCEL_BATCH else None
+        elif run.gated and not run.is_final:
+            commits.wake(engine, run.tenant, run.id)
+    return Again(batch[-1].order) if len(batch) == _REVISIT_BATCH else None
 
 
 def _save(engine: Engine, old: StoredJob | None, job: StoredJob) -> StoredJob:
@@ -132,6 +136,7 @@ def _save(engine: Engine, old: StoredJob | None, job: StoredJob) -> StoredJob:
         *cursor_writes,
         *_watcher_writes(job, _watched(before), _watched(spec)),
         *dependencies.relink(job, before.after if before else [], spec.after, engine.now),
+        *_rechecks(old, job, engine.now),
     )
     return job
 
@@ -153,7 +158,7 @@ def _check(spec: Job, view: str | None) -> None:
 def _cursor_writes(before: Job | None, job: StoredJob, now: int) -> list[Write]:
     """Moves `job.since` too. An edit that leaves the schedule alone keeps a slot that is already late."""
     schedule = job.spec.schedule
-    cursor = table.get(Cursor, Cursor.key_of(job.tenant, job.id)) if before and before.schedule else None
+    cursor = _cursor_of(job) if before and before.schedule else None
     if schedule is None:
         return [Delete(cursor)] if cursor else []
     cursor = cursor or Cursor(tenant=job.tenant, job_id=job.id)
@@ -162,12 +167,30 @@ def _cursor_writes(before: Job | None, job: StoredJob, now: int) -> list[Write]:
         cursor.next_at = schedule.next_after(job.since, job.since)
         if cursor.next_at is None and job.view != "task":  # Task clients store tasks whose window has passed.
             raise Invalid("schedule: it has no time left to fire at")
-    elif before.paused:
+    elif before.paused or not cursor.revision:
         cursor.next_at = schedule.next_after(now, job.since)
     if job.spec.paused:
         cursor.next_at = None
     cursor.revision, cursor.pace = job.revision, job.pace()
     return [cursor]
+
+
+def _cursor_of(job: StoredJob) -> Cursor | None:
+    """One that cannot be read comes back blank, so that saving or deleting the job gets rid of it."""
+    item = table.get_item(Cursor.key_of(job.tenant, job.id))
+    try:
+        return to_record(Cursor, item) if item else None
+    except DecodeError:
+        return Cursor(tenant=job.tenant, job_id=job.id, rev=item.rev if item else None)
+
+
+def _rechecks(old: StoredJob | None, job: StoredJob, now: int) -> Iterator[Chore]:
+    """An edit can open a gate: the job's own, or that of a dependant that waits for slots it no longer has."""
+    gates = {"after", "await_trigger", "deadline"}
+    if old and old.spec.is_gated and old.spec.model_dump(include=gates) != job.spec.model_dump(include=gates):
+        yield chore(job.tenant, now, "edited", born=job.born, deleted=False)
+    if old and job.dependants and (old.since != job.since or bool(old.spec.schedule) != bool(job.spec.schedule)):
+        yield chore(job.tenant, now, "seed", job=job.id, born=job.born)
 
 
 def _watched(spec: Job | None) -> str | None:

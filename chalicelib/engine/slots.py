@@ -17,11 +17,12 @@ from chalicelib.model.slots import Cursor
 from chalicelib.store import table
 
 
-def attend(engine: Engine, cursor: Cursor, grace: int = slots.GRACE) -> None:
+def attend(engine: Engine, cursor: Cursor, held_back: int = 0) -> None:
     """`cursor` was read after its slot came, so no edit made before the slot can be missed."""
     job = table.get(StoredJob, StoredJob.key_of(cursor.tenant, cursor.job_id))
     if not (job and job.spec.schedule and job.revision == cursor.revision and cursor.next_at is not None):
         return  # Edited since the cursor was read. The edit has sent its own hint.
+    grace = slots.GRACE + held_back  # The time that peak shaving took is no misfire.
     plan = slots.plan(job, job.spec.schedule, cursor.next_at, engine.now, grace)
     if plan.skip:
         _record_skipped(engine, job, cursor.next_at, plan.skip)

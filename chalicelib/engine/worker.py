@@ -13,7 +13,7 @@ from chalicelib.engine import chores, dispatcher, execution, jobs, journal, lock
 from chalicelib.engine.core import Engine
 from chalicelib.model import exact
 from chalicelib.model.chore import Chore
-from chalicelib.model.clock import MINUTE, SECOND, iso
+from chalicelib.model.clock import MINUTE, iso
 from chalicelib.model.errors import Transient
 from chalicelib.model.record import Lane, Record
 from chalicelib.model.run import Run
@@ -25,7 +25,6 @@ from chalicelib.store.telemetry import logger, measure
 
 LONGEST_SLEEP = 1100  # Milliseconds. SQS waits for free, so anything longer goes back there.
 ASIDE = 10 * MINUTE
-PACED_GRACE = 15 * MINUTE  # A slot that peak shaving holds back has not misfired.
 
 _ATTENDANTS: dict[str, tuple[type[Record], Callable[[Engine, Any], None]]] = {
     Run.KIND: (Run, execution.attend),
@@ -82,7 +81,7 @@ def _follow(engine: Engine, lane: Lane, hint: Hint) -> None:
         engine.clock.sleep_until(hint.at - agenda.LEAD)
         now = engine.now
         if (start := pacing.start_of(hint, now)) > max(hint.at, now):
-            hint = replace(hint, at=start, held_back=start - hint.at)
+            hint = replace(hint, at=start, held_back=start - max(hint.at, now))
     if hint.at - engine.now > LONGEST_SLEEP:
         agenda.send(engine.now, [hint])
         return
@@ -103,7 +102,7 @@ def _attend(engine: Engine, lane: Lane, hint: Hint) -> None:
         record = to_record(kind, item)
         if isinstance(record, Cursor):
             measure({"Lateness": now - max(hint.at, int(item.dueAt))})
-            attend = partial(slots.attend, grace=PACED_GRACE) if hint.held_back > SECOND else attend
+            attend = partial(slots.attend, held_back=hint.held_back)
         attend(engine, record)
     except (table.Stale, Transient):
         raise

@@ -1,11 +1,16 @@
 """JSON whose numbers keep their digits: a fraction is a Decimal in Python and a plain number on the wire."""
 
 from decimal import Decimal
-from typing import Any
+from itertools import chain
+from typing import Any, TypeVar
 
 import msgspec
 
 from chalicelib.model.errors import Invalid
+
+T = TypeVar("T")
+
+MAX_DEPTH = 60
 
 Raw = msgspec.Raw  # JSON that is already encoded passes through `dumps` untouched.
 
@@ -21,6 +26,17 @@ def dumps(value: object) -> bytes:
 def canonical(value: object) -> bytes:
     """For comparing: the order of keys does not count, while `1`, `1.0` and `true` all differ."""
     return _sorting_encoder.encode(value)
+
+
+def check_depth(value: T) -> T:
+    """For JSON from outside that will be stored, merged or rendered, all of which recurse."""
+    level: list[Any] = [value]
+    for _ in range(MAX_DEPTH + 1):
+        parts = [part.values() if isinstance(part, dict) else part for part in level if isinstance(part, dict | list)]
+        if not parts:
+            return value
+        level = list(chain.from_iterable(parts))
+    raise Invalid(f"JSON may be nested at most {MAX_DEPTH} deep")
 
 
 def merge_patch(target: Any, patch: Any) -> Any:

@@ -42,7 +42,7 @@ class SlotPlan(NamedTuple):
     next_at: int | None
 
 
-def plan(job: StoredJob, schedule: Schedule, first: int, now: int, grace: int = GRACE) -> SlotPlan:
+def plan(job: StoredJob, schedule: Schedule, first: int, now: int, grace: int) -> SlotPlan:
     """Decide on the slots from `first` to `now`, by the job's misfire rule."""
     if now - first <= grace or job.spec.misfire == "all":
         start, skip = [first], list[int]()

@@ -1,5 +1,6 @@
 """A task, as clients of /task/cfg write it, and the job that it stands for."""
 
+from decimal import Decimal
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, model_validator
@@ -141,6 +142,13 @@ def as_task(job: Job, kept: dict[str, Any], was_edited: bool) -> dict[str, Any]:
         return task
     original = _spelled_out(Job(**Task.parse(kept).job_fields()))
     return task | {name: value for name, value in _spelled_out(job).items() if value != original.get(name)}
+
+
+def comparable(task: dict[str, Any], model: type[Spec] = Task) -> dict[str, Any]:
+    """Clients write numbers as strings, yet level "10" is above level "9"."""
+    numeric = {field.alias for field in model.model_fields.values() if field.annotation is int}
+    numbers = {name: Decimal(task[name] or 0) for name in numeric if name and name in task}
+    return task | numbers | ({"timeRule": comparable(task["timeRule"], TimeRule)} if model is Task else {})
 
 
 def _spelled_out(job: Job) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from difflib import get_close_matches
+from itertools import accumulate
 from typing import Any
 from urllib.parse import quote, unquote
 
@@ -15,6 +16,7 @@ from chalicelib.model.dotted import lookup
 from chalicelib.model.errors import Invalid
 
 MAX_DEPTH = 64
+MAX_FILLED = 5_000_000
 
 _PLACEHOLDER = re.compile(
     r"\{\{(?P<name>[^{}]{1,500})\}\}|\{date(?P<shift>[+-][^:{}]{0,20})?:(?P<pattern>[^{}]*)(?P<end>\}?)"
@@ -44,6 +46,7 @@ def render_url(url: str, scope: Scope) -> str:
     if "{" not in url:
         return url
     check_url(url)
+    _check_size(url, scope)
     rendered, starts, done = "", [], 0
     for match in _PLACEHOLDER.finditer(url):
         rendered += url[done : match.start()]
@@ -63,16 +66,21 @@ def render_url(url: str, scope: Scope) -> str:
 
 def render_json(value: Any, scope: Scope) -> Any:
     """A string that is exactly one `{{name}}` becomes that value, whatever its type."""
+    _check_size(value, scope)
+    return _fill(value, scope)
+
+
+def _fill(value: Any, scope: Scope) -> Any:
     if isinstance(value, str):
         whole = _PLACEHOLDER.fullmatch(value)
         return _value(whole["name"], scope) if whole and whole["name"] else render_text(value, scope)
     if isinstance(value, Mapping):
-        rendered = {render_text(key, scope): render_json(item, scope) for key, item in value.items()}
+        rendered = {render_text(key, scope): _fill(item, scope) for key, item in value.items()}
         if len(rendered) < len(value):
             raise Invalid("two keys of one object are the same once their templates are filled in")
         return rendered
     if isinstance(value, list):
-        return [render_json(item, scope) for item in value]
+        return [_fill(item, scope) for item in value]
     return value
 
 
@@ -107,7 +115,15 @@ def _placeholders(value: Any, depth: int = 0) -> Iterator[re.Match[str]]:
             yield from _placeholders(item, depth + 1)
 
 
+def _check_size(value: Any, scope: Scope) -> None:
+    """Before anything is built: a small template that repeats a large value could fill the worker's memory."""
+    sizes = accumulate(len(_text(match, scope)) for match in _placeholders(value) if match["name"])
+    if any(size > MAX_FILLED for size in sizes):
+        raise Invalid(f"the values in a template would take more than {MAX_FILLED:,} characters")
+
+
 def _render(text: str, scope: Scope, escape: Callable[[str], str]) -> str:
+    _check_size(text, scope)
     return _PLACEHOLDER.sub(lambda match: escape(_text(match, scope)), text) if "{" in text else text
 
 

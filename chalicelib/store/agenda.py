@@ -113,6 +113,11 @@ def line_up(target: str, until: int, size: int) -> list[Hint]:
     return [_hint_of(item) for item in islice(items, size)]
 
 
+def due_times(keys: Iterable[Key]) -> dict[Key, int]:
+    items = bound().batch_get(keys, consistent_read=True)
+    return {Key(item.pk, item.sk): int(item.dueAt) for item in items if item.dueAt is not None}
+
+
 def set_aside(item: Item, until: int) -> None:
     """Move an item's time in the index without reading its record, which may be what is broken."""
     item.update([Item.dueAt.set(until), Item.hinted.set(False)], Item.rev == item.rev)

@@ -115,3 +115,8 @@ def test_a_bad_date_is_refused_when_it_is_saved(text, words):
 
 def test_names_are_the_roots_used():
     assert names({"{{k}}": ["{{a.b}} {date:yy}", {"c": "{{ d }}"}, 1]}) == {"k", "a", "d"}
+
+
+def test_a_template_that_repeats_a_large_value_is_refused():
+    with pytest.raises(Invalid, match="more than 5,000,000 characters"):
+        render_json(["{{big}}"] * 100, Scope(0, "UTC", {"big": "x" * 100_000}))
