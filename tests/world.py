@@ -32,6 +32,8 @@ START = "2027-01-04T12:00:00Z"  # A Monday.
 API_URL = "http://almanac.test"  # Nothing connects to either: `_Wire` answers.
 AWS_URL = "http://aws.test"
 LOOK_AHEAD = 3 * MINUTE  # No tick does anything for what is due later than this.
+OVERRUN = 1200  # Milliseconds. What a worker has slept for by then is still delivered.
+MAX_ROUNDS = 20_000
 
 _function = ContextVar("function", default=None)
 
@@ -231,12 +233,17 @@ class World:
             self.errors.append(f"The {function} failed {[message.body for message in failed]}")
         return len(batch)
 
-    def settle(self, limit=100_000):
+    def settle(self):
         """Deliver until nothing is deliverable. A worker may sleep, and so move the clock, by a second or so."""
-        for _ in range(limit):
-            if not sum(map(self.deliver, self.queues)):
+        end = self.now + 2 * MINUTE
+        self._deliver_until(end)
+        assert self.now <= end, "The queues never fall quiet, as with a schedule of every second; use `advance`"
+
+    def _deliver_until(self, end):
+        for _ in range(MAX_ROUNDS):
+            if self.now > end or not sum(map(self.deliver, self.queues)):
                 return
-        raise AssertionError(f"The queues are not quiet after {limit} rounds")
+        raise AssertionError(f"The queues are not quiet after {MAX_ROUNDS} rounds")
 
     def advance(self, seconds):
         """Let time pass, with each delivery and each whole minute's tick at its time."""
@@ -245,7 +252,10 @@ class World:
     def advance_to(self, moment):
         end, ticked = instant(moment), self.now
         while True:
-            self.settle()
+            # A worker that sleeps moves the clock, so deliveries alone could run past every tick and the end.
+            self._deliver_until(min(end + OVERRUN, max(ticked - ticked % MINUTE + MINUTE, self.now) + OVERRUN))
+            if self.now > end + OVERRUN:
+                return
             tick = self._next_tick(ticked, end)
             at = min([tick, *(at for queue in self.queues.values() if (at := queue.next_at()) is not None)])
             self.clock.instant = max(self.now, min(at, end))

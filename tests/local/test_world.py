@@ -17,6 +17,16 @@ def test_a_timer_days_away_runs_on_time_after_few_ticks(world):
     assert len(world.calls.of("Query", function="dispatcher")) < 20
 
 
+def test_a_schedule_of_every_second_stops_with_the_clock(world):
+    start = world.now
+    world.api.post("/jobs", json={"id": "j", "name": "j", "schedule": {"cron": "* * * * * ?"}})
+    world.advance(65)
+    assert 65_000 <= world.now - start <= 68_000
+    assert world.api.get("/health").json()["lastTick"].startswith("2027-01-04T12:01:0")
+    with pytest.raises(AssertionError, match="never fall quiet"):
+        world.settle()
+
+
 def test_workers_run_while_the_api_waits(world):
     world.api.post("/jobs", json=TIMER)
     assert world.api.post("/jobs/pause/runs", json={"wait": True}).json()["status"] == "succeeded"
