@@ -104,7 +104,7 @@ def _fetch(request: Request, body: DraftRequest, file: File | None, path: Path) 
         upload = uploads.pinned(request, body.upload_id)
         if upload.size > MAX_DRAFTED:
             raise TooLarge(f"A request drafts from at most {MAX_DRAFTED // 2**20} MB; {_TOO_MUCH}")
-        bucket.download(upload.key, path, upload.version)
+        bucket.download(upload, path)
     else:
         from chalicelib.outbound.download import download
 

@@ -111,7 +111,7 @@ def load_again(request: Request, body: Trigger) -> LoadView:
     order = replace(order, file=None, polled=False)
     if terms := order.terms:
         order.terms = f"{orders.new_folder(draft.tenant, draft.id)}terms.json"
-        bucket.copy(terms, None, order.terms)
+        bucket.put(order.terms, bucket.get(terms))
     return _start(request, draft, order, None, stored, (first.load or {}).get("code"))
 
 
@@ -160,5 +160,5 @@ def _start(
     if file:
         order.file = f"{orders.new_folder(draft.tenant, draft.id)}source"
         bucket.put(order.file, file.content)
-    step, args = ("keep", Upload(upload.key, upload.version, order)) if upload else ("convert", order)
+    step, args = ("keep", Upload(upload, order)) if upload else ("convert", order)
     return now.render(loads.start(request.engine, draft, step, args, orders.new_report(order.type, code, order)))

@@ -66,8 +66,7 @@ class Export(Struct, kw_only=True, omit_defaults=True, rename="camel"):
 class Upload(Struct):
     """A presigned upload, pinned as it was when its load was accepted."""
 
-    key: str
-    version: str | None
+    file: bucket.Stored
     order: Order
 
 

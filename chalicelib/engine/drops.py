@@ -1,5 +1,6 @@
 """Files dropped at incoming/TENANT/PROFILE_ID/FILE. Each version of one starts a run, and is then moved away."""
 
+from datetime import datetime
 from time import monotonic
 from typing import Any
 from urllib.parse import unquote_plus
@@ -12,9 +13,10 @@ from chalicelib.catalog.orders import MAX_FILE, Order
 from chalicelib.engine import loads
 from chalicelib.engine.core import Engine
 from chalicelib.model.chore import chore
+from chalicelib.model.clock import SECOND, to_instant
 from chalicelib.model.job import Job
 from chalicelib.model.record import derive_id
-from chalicelib.model.run import RETENTION
+from chalicelib.model.run import RETENTION, Run
 from chalicelib.store import bucket, keys
 from chalicelib.store.bucket import Stored
 from chalicelib.store.telemetry import logger
@@ -26,7 +28,8 @@ SWEEP_SECONDS = 20  # The next sweep takes what is left.
 def accept(engine: Engine, message_body: dict[str, Any]) -> None:
     for record in message_body.get("Records", []):  # S3's test event has none.
         if str(record.get("eventName")).startswith("ObjectCreated"):
-            _take(engine, unquote_plus(record["s3"]["object"]["key"]))
+            file, at = record["s3"]["object"], to_instant(datetime.fromisoformat(record["eventTime"]))
+            _take(engine, unquote_plus(file["key"]), {file.get("versionId"): at})
 
 
 def sweep(engine: Engine) -> None:
@@ -36,29 +39,34 @@ def sweep(engine: Engine) -> None:
         if monotonic() > until:
             return
         try:
-            _take(engine, file.key)
+            _take(engine, file.key, {})
         except Exception:  # One file must not keep the others waiting for ever.
             logger.exception("A dropped file could not be taken", extra={"key": file.key})
 
 
-def _take(engine: Engine, key: str) -> None:
-    """Events come in any order, so each takes all versions of its file, the oldest first."""
+def _take(engine: Engine, key: str, arrivals: dict[str | None, int]) -> None:
+    """Events come late and in any order, so each takes all versions of its file, and a run ranks by its arrival.
+
+    An event tells one version's arrival exactly. A listing tells only the second.
+    """
     if not key.startswith(PREFIX) or key.endswith("/"):  # The S3 console makes a folder as an empty object.
         return
+    earliest, now = 0, engine.now
     for file in reversed([file for file in bucket.versions(key) if file.key == key]):
+        arrived = min(now, arrivals.get(file.version, file.modified - file.modified % SECOND + SECOND - 1))
         try:
-            _start(engine, file)
+            earliest = _start(engine, file, max(arrived, earliest)).scheduled_at + 1
         except bucket.Gone:
             continue  # Another worker has moved it.
         bucket.remove(key, file.version if file.size <= MAX_FILE else None)
 
 
-def _start(engine: Engine, file: Stored) -> None:
+def _start(engine: Engine, file: Stored, arrived: int) -> Run:
     tenant, order, job = _read_address(file)
     id = derive_id("drop", file.key, file.version)
-    if loads.earlier(tenant, id):
-        return
-    draft = loads.prepare(engine, tenant, id, "drop", job)
+    if started := loads.earlier(tenant, id):
+        return started
+    draft = replace(loads.prepare(engine, tenant, id, "drop", job), scheduled_at=arrived)
     if file.size > MAX_FILE:
         order.refusal = f"The file has {file.size:,} bytes; the limit is {MAX_FILE:,}"
         # Too large to move, so it is hidden where it is, and kept for as long as its run.
@@ -66,8 +74,8 @@ def _start(engine: Engine, file: Stored) -> None:
         engine.commit(replace(discard, due_at=engine.now + RETENTION))
     else:
         order.file = f"{orders.new_folder(tenant, id)}source"
-        bucket.copy(file.key, file.version, order.file)
-    loads.start(engine, draft, "convert", order, orders.new_report("SERVER", None, order))
+        bucket.copy(file, order.file)
+    return loads.start(engine, draft, "convert", order, orders.new_report("SERVER", None, order))
 
 
 def _read_address(file: Stored) -> tuple[str, Order, Job]:

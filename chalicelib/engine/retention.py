@@ -18,6 +18,8 @@ def remove_run_files(engine: Engine, owed: Chore) -> Again | None:
     run = table.get(Run, Run.key_of(tenant, id))
     if run and not run.deleted and not loads.is_expired(run, engine.now):
         return Again(None, run.expires() or engine.now + DAY)
+    if run and not run.deleted:
+        engine.commit(Delete(run))  # Or it could yet be retried, and publish a version whose files are gone.
     prefix = orders.run_prefix(tenant, id)
     codes = {*(owed.position or ()), *(mark.key.rpartition("/")[2] for mark in bucket.files(f"{prefix}staged/"))}
     for code in codes:

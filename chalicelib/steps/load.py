@@ -38,7 +38,7 @@ def keep(context: Context, step: InnerStep) -> Outcome:
     """Uploads expire, so the run takes a copy."""
     upload = orders.args_of(step, Upload)
     order = replace(upload.order, file=f"{orders.new_folder(context.run.tenant, context.run.id)}source")
-    bucket.copy(upload.key, upload.version, order.file or "")
+    bucket.copy(upload.file, order.file or "")
     return Done(then=[orders.step("convert", order, context.run)], load=orders.holding(context.run, order=order))
 
 
@@ -164,7 +164,7 @@ class _Load:
             raise Invalid("The load's file is no longer kept; send it again")
         if stored.size > MAX_FILE:
             raise TooLarge(f"The file has {stored.size:,} bytes; the limit is {MAX_FILE:,}")
-        bucket.download(stored.key, self.path)
+        bucket.download(stored, self.path)
 
     @contextmanager
     def _keeping_source(self) -> Iterator[None]:

@@ -49,15 +49,20 @@ def upload(path: Path, key: str) -> None:
         _s3().upload_file(str(path), config.bucket(), key, Config=_transfer())
 
 
-def download(key: str, path: Path, version: str | None = None) -> None:
+def download(file: Stored, path: Path) -> None:
     with _present():
-        _s3().download_file(config.bucket(), key, str(path), ExtraArgs=_pinned(version), Config=_transfer())
+        if file.size < _PART:
+            path.write_bytes(_s3().get_object(**_address(file))["Body"].read())
+        else:
+            _s3().download_file(config.bucket(), file.key, str(path), _pinned(file.version), Config=_transfer())
 
 
-def copy(source: str, version: str | None, key: str) -> None:
-    origin = {"Bucket": config.bucket(), "Key": source, **_pinned(version)}
+def copy(file: Stored, key: str) -> None:
     with _present():
-        _s3().copy(origin, config.bucket(), key, Config=_transfer())
+        if file.size < _PART:
+            _s3().copy_object(CopySource=_address(file), Bucket=config.bucket(), Key=key)
+        else:
+            _s3().copy(_address(file), config.bucket(), key, Config=_transfer())
 
 
 def find(key: str, version: str | None = None) -> Stored | None:
@@ -126,6 +131,10 @@ def _present() -> Iterator[None]:
 
 def _pages(operation: str, prefix: str) -> Iterator[dict[str, Any]]:
     yield from _s3().get_paginator(operation).paginate(Bucket=config.bucket(), Prefix=prefix)
+
+
+def _address(file: Stored) -> dict[str, str]:
+    return {"Bucket": config.bucket(), "Key": file.key, **_pinned(file.version)}
 
 
 def _pinned(version: str | None) -> dict[str, str]:
