@@ -1,18 +1,20 @@
 """What every part of the engine is handed."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from chalicelib.model.clock import Clock
 from chalicelib.model.outcome import StepKind
 from chalicelib.model.record import Write
-from chalicelib.store import agenda
+from chalicelib.model.settings import TenantSettings
+from chalicelib.store import agenda, settings
 
 
 @dataclass
 class Engine:
     clock: Clock
     steps: Mapping[str, StepKind]
+    settings_of: Callable[[str], TenantSettings] = settings.load
 
     @property
     def now(self) -> int:

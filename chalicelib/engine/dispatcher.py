@@ -14,7 +14,7 @@ from chalicelib.store.agenda import Sweep
 from chalicelib.store.telemetry import measure
 
 HORIZON = 75 * SECOND  # A tick may be some seconds late.
-OVERDUE = 3 * SECOND  # If a writer's own hint has not worked by then, it is taken for lost.
+OVERDUE = 3 * SECOND  # If a hint has not worked by then, it is taken for lost.
 PAGE = 500
 DROP_SWEEP = 5 * MINUTE
 
@@ -24,6 +24,7 @@ class Pulse(Record, kw_only=True):
 
     at: int = 0
     swept_at: int = 0
+    shards: int = 0  # The most there have been. A stack's rollback can lower the count, and must strand no work.
 
     @property
     def key(self) -> Key:
@@ -35,17 +36,17 @@ def last_pulse() -> Pulse:
 
 
 def tick(engine: Engine, *, resend: bool = False) -> None:
-    """`resend` is for when the queues have lost their messages: it does not trust writers' own hints."""
-    now = engine.now
-    first, *others = (Sweep(shard, now, resend) for shard in range(config.shards()))
+    """`resend` is for when the queues have lost their messages: it does not trust any hint sent before."""
+    now, pulse = engine.now, last_pulse()
+    shards = max(pulse.shards, config.shards())
+    first, *others = (Sweep(shard, now, resend, pulse.at + HORIZON) for shard in range(shards))
     with ThreadPoolExecutor(16) as pool:
         pending = [pool.submit(sweep, engine, part) for part in others]
         backlog = sweep(engine, first) + sum(future.result() for future in pending)
     measure({"Ticks": 1, "Backlog": backlog})
-    pulse = last_pulse()
     sweeps_drops = resend or now - pulse.swept_at >= DROP_SWEEP
     with suppress(table.Stale):  # A doubled tick.
-        table.commit(replace(pulse, at=now, swept_at=now if sweeps_drops else pulse.swept_at))
+        table.commit(replace(pulse, at=now, shards=shards, swept_at=now if sweeps_drops else pulse.swept_at))
         if sweeps_drops:
             from chalicelib.engine import drops
 
@@ -57,8 +58,11 @@ def sweep(engine: Engine, part: Sweep) -> int:
     page = agenda.due_page(part, part.at + (agenda.OWN_HINT_HORIZON if part.resend else HORIZON), PAGE)
     if page.rest:
         agenda.send(engine.now, [replace(part, start=page.rest)])
-    lost = [hint for hint in page.hinted if part.resend or hint.at < part.at - OVERDUE]
-    hints = sorted(page.unhinted + lost, key=lambda hint: hint.at)
+    hints = [
+        hint
+        for hint, by_writer in page.found
+        if part.resend or hint.at < part.at - OVERDUE or (hint.at > part.covered and not by_writer)
+    ]
     for start in range(0, len(hints), 10):  # A delay counts from its sending, so each batch reads the clock.
         agenda.send(engine.now, hints[start : start + 10])
     return sum(hint.at < part.at - OVERDUE for hint in hints)

@@ -12,7 +12,7 @@ from chalicelib.model.job import Job
 from chalicelib.model.run import Run
 from chalicelib.model.settings import TenantSettings
 from chalicelib.model.template import Scope
-from chalicelib.store import settings, table
+from chalicelib.store import table
 from chalicelib.store.telemetry import logger
 
 _PULSE_SECONDS = 1.5
@@ -34,7 +34,7 @@ class Lease:
 
     @cached_property
     def settings(self) -> TenantSettings:
-        return settings.load(self.run.tenant)
+        return self.engine.settings_of(self.run.tenant)
 
     @property
     def scope(self) -> Scope:

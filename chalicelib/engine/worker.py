@@ -18,7 +18,7 @@ from chalicelib.model.errors import Transient
 from chalicelib.model.record import Lane, Record
 from chalicelib.model.run import Run
 from chalicelib.model.slots import Cursor
-from chalicelib.store import agenda, table
+from chalicelib.store import agenda, settings, table
 from chalicelib.store.agenda import Hint, Sweep
 from chalicelib.store.item import Item, to_record
 from chalicelib.store.telemetry import logger, measure
@@ -37,7 +37,7 @@ _ATTENDANTS: dict[str, tuple[type[Record], Callable[[Engine, Any], None]]] = {
 def consume(engine: Engine, lane: Lane, event: dict[str, Any]) -> dict[str, Any]:
     """Each message has a thread, so a slow target delays no other in its batch."""
     records = event["Records"]
-    handle = partial(_handle, engine, lane)
+    handle = partial(_handle, Engine(engine.clock, engine.steps, settings.shared_reader()), lane)
     with ThreadPoolExecutor(len(records) or 1) as pool:
         errors = list((map if len(records) == 1 else pool.map)(handle, records))
     return _report_failures(records, errors) if any(errors) else {"batchItemFailures": []}

@@ -40,12 +40,12 @@ class Sweep(msgspec.Struct, tag="sweep"):
     shard: int
     at: int  # The tick's time.
     resend: bool = False
+    covered: int = 0  # The previous tick sent hints for what is due up to here.
     start: dict[str, Any] | None = None
 
 
 class DuePage(NamedTuple):
-    hinted: list[Hint]  # Their writers sent these.
-    unhinted: list[Hint]
+    found: list[tuple[Hint, bool]]  # In order of time, each with whether its writer sent it.
     rest: dict[str, Any] | None
 
 
@@ -101,10 +101,7 @@ def read_message(body: dict[str, Any]) -> Hint | Sweep:
 def due_page(sweep: Sweep, until: int, size: int) -> DuePage:
     """What is due by `until`, however long ago."""
     items = bound().by_due.query(str(sweep.shard), Item.dueAt <= until, limit=size, last_evaluated_key=sweep.start)
-    page = DuePage([], [], None)
-    for item in items:
-        (page.hinted if item.hinted else page.unhinted).append(_hint_of(item))
-    return page._replace(rest=items.last_evaluated_key)
+    return DuePage([(_hint_of(item), bool(item.hinted)) for item in items], items.last_evaluated_key)
 
 
 def line_up(target: str, until: int, size: int) -> list[Hint]:

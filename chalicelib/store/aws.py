@@ -26,6 +26,7 @@ def client(service: str) -> Any:
                     retries={"mode": "standard", "total_max_attempts": ATTEMPTS},
                     max_pool_connections=CONNECTIONS,
                     signature_version="s3v4" if service == "s3" else None,
+                    s3={"addressing_style": "path"},  # Or it would presign for the global host, which may redirect.
                 )
                 _clients[service] = boto3.client(service, config=config)
     return _clients[service]

@@ -77,6 +77,7 @@ def entries(
     """The groups of a list index, merged in order, past `after`. It lags: read the records before trusting it."""
     if index in SHARDED_LISTS:
         groups = [f"{group}#{shard}" for group in groups for shard in range(config.shards())]
+        page = min(page, page // config.shards() + 10)  # Each shard gives about its share.
     past = (Item.listOrder < after if reverse else Item.listOrder > after) if after else None
     by_index = getattr(bound(), f"by_{index}")
     streams = [by_index.query(group, past, scan_index_forward=not reverse, page_size=page) for group in groups]

@@ -1,5 +1,7 @@
+import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import patch
 
 import pytest
 
@@ -117,6 +119,7 @@ def test_four_racing_dispatchers_make_one_run_a_slot(world, jobs):
         jobs.create(f"j{number}", schedule=HOURLY)
     world.set_time("2027-01-04T13:00:00Z")
     together = threading.Barrier(4)
+    world.calls.before.append(lambda call: call.params.get("IndexName") == "due" and together.wait(20))
 
     def dispatch_and_work(_):
         together.wait()
@@ -245,6 +248,36 @@ def test_a_tick_costs_the_same_however_many_jobs_are_idle(world, jobs):
         world.tick()
         costs.append([(call.operation, (call.answer or {}).get("ScannedCount")) for call in world.calls])
     assert costs[0] == costs[1]
+
+
+@pytest.mark.stack(Shards="8")
+def test_lowering_the_shards_strands_no_work(world, jobs, receiver):
+    jobs.create("a")
+    for _ in range(10):
+        jobs.start("a", delay=150)
+    world.tick()
+    with patch.dict(os.environ, ALMANAC_SHARDS="1"):
+        world.jump(150)
+        world.tick()
+        world.settle()
+    assert len(receiver.requests) == 10
+
+
+def test_a_slot_that_two_ticks_see_gets_one_hint(world, jobs):
+    jobs.create("a", schedule={"at": jobs.soon(607)})
+    world.advance(700)
+    assert (len(jobs.slots("a")), len(world.calls.of("SendMessageBatch"))) == (1, 1)
+
+
+def test_a_batch_reads_a_tenant_s_settings_once(world, jobs):
+    jobs.create("a")
+    for round in (1, 10):
+        world.calls.clear()
+        for _ in range(round):
+            jobs.start("a")
+        world.settle()
+    reads = [call.params["Key"]["pk"]["S"] for call in world.calls.of("GetItem", function="worker")]
+    assert reads.count("SETTINGS#default") == 1
 
 
 @pytest.mark.stack(Shards="3")
