@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint bench-install
+.PHONY: install demo test test-packaging lint bench-install
 
 install: .venv/installed
 
@@ -15,6 +15,10 @@ demo: install
 
 test: install
 	$(BIN)/pytest -q -n auto
+
+# Installs Almanac afresh, and builds and runs the Lambda zip. It needs a package index and a Python from 3.12 to 3.14.
+test-packaging: install
+	$(BIN)/pytest -q --packaging -m packaging
 
 lint: install
 	$(BIN)/ruff check .

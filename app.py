@@ -11,6 +11,7 @@ os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
 from importlib import import_module
 from typing import Any
 
+import boto3  # noqa: F401  Deep in a chain of imports, it takes half as long again.
 from chalice.app import Chalice, CloudWatchEvent, Rate, Response, SQSEvent
 
 from chalicelib.engine.core import Engine
@@ -59,10 +60,8 @@ def converter(event: SQSEvent) -> dict[str, Any]:
 
 def load(handler: str) -> None:
     """Import what every call of `handler` needs."""
-    if handler == "app.app":
-        import_module("chalicelib.api.gateway").routes.all_routes()
-    else:
-        import_module("chalicelib.engine.dispatcher" if handler == "app.dispatcher" else "chalicelib.engine.worker")
+    modules = {"app.app": "api.gateway", "app.dispatcher": "engine.dispatcher"}
+    import_module(f"chalicelib.{modules.get(handler, 'engine.worker')}")
 
 
 if "_HANDLER" in os.environ:  # Lambda is starting the function. It gives a whole CPU now, and only a share later.

@@ -5,11 +5,10 @@ Description: Almanac keeps reference data fresh and jobs on time.
 
 Parameters:
   Shards:
-    Type: Number
-    Default: 1
-    MinValue: 1
-    MaxValue: 256
-    Description: Partitions of the index of due work. It may be raised, never lowered.
+    Type: String # A Number could be 2.5.
+    Default: "1"
+    AllowedPattern: '^([1-9][0-9]?|1[0-9][0-9]|2[0-4][0-9]|25[0-6])$'
+    Description: Partitions of the index of due work, from 1 to 256. It may be raised, never lowered.
   Sender:
     Type: String
     Default: ""
@@ -332,14 +331,12 @@ Resources:
                 Effect: Allow
                 Action: [logs:CreateLogStream, logs:PutLogEvents]
                 Resource: {Fn::GetAtt: [Logs, Arn]}
-              - &records
-                Effect: Allow
+              - Effect: Allow
                 Action:
                   - dynamodb:GetItem
                   - dynamodb:BatchGetItem
                   - dynamodb:Query
                   - dynamodb:PutItem
-                  - dynamodb:UpdateItem
                   - dynamodb:DeleteItem
                   - dynamodb:ConditionCheckItem
                 Resource: &table [{Fn::GetAtt: [Table, Arn]}, {Fn::Sub: "${Table.Arn}/index/*"}]
@@ -351,17 +348,18 @@ Resources:
                 Effect: Allow
                 Action: [kms:Encrypt, kms:Decrypt]
                 Resource: {Fn::GetAtt: [Key, Arn]}
-              - &list
+              - &missing # Without it, S3 answers 403 for a file that is not there.
+                {Effect: Allow, Action: s3:ListBucket, Resource: {Fn::GetAtt: [Bucket, Arn]}}
+              - &read
                 Effect: Allow
-                Action: [s3:ListBucket, s3:ListBucketVersions]
-                Resource: {Fn::GetAtt: [Bucket, Arn]}
-              - &files
-                Effect: Allow
-                Action:
-                  [s3:GetObject, s3:GetObjectVersion, s3:PutObject, s3:AbortMultipartUpload, s3:DeleteObject, s3:DeleteObjectVersion]
-                Resource: {Fn::Sub: "${Bucket.Arn}/*"}
+                Action: [s3:GetObject, s3:GetObjectVersion]
+                Resource:
+                  - &runs {Fn::Sub: "${Bucket.Arn}/runs/*"}
+                  - &dictionaries {Fn::Sub: "${Bucket.Arn}/dictionaries/*"}
+                  - &uploads {Fn::Sub: "${Bucket.Arn}/uploads/*"}
+              - {Effect: Allow, Action: &write [s3:PutObject, s3:AbortMultipartUpload], Resource: [*runs, *uploads]}
 
-  DispatcherRole:
+  DispatcherRole: # Beside sending hints, it takes the drops whose events were lost.
     Type: AWS::IAM::Role
     Properties:
       AssumeRolePolicyDocument: *lambda
@@ -369,7 +367,19 @@ Resources:
         - PolicyName: dispatcher
           PolicyDocument:
             Version: "2012-10-17"
-            Statement: [*log, *records, *hints, *list, *files]
+            Statement:
+              - *log
+              - {Effect: Allow, Action: [dynamodb:GetItem, dynamodb:Query, dynamodb:PutItem], Resource: *table}
+              - *hints
+              - &list
+                Effect: Allow
+                Action: [s3:ListBucket, s3:ListBucketVersions]
+                Resource: {Fn::GetAtt: [Bucket, Arn]}
+              - &drops
+                Effect: Allow
+                Action: [s3:GetObjectVersion, s3:DeleteObject, s3:DeleteObjectVersion]
+                Resource: {Fn::Sub: "${Bucket.Arn}/incoming/*"}
+              - {Effect: Allow, Action: *write, Resource: *runs}
 
   WorkerRole:
     Type: AWS::IAM::Role
@@ -386,11 +396,24 @@ Resources:
             Version: "2012-10-17"
             Statement:
               - *log
-              - *records
+              - &records
+                Effect: Allow
+                Action:
+                  - dynamodb:GetItem
+                  - dynamodb:BatchGetItem
+                  - dynamodb:Query
+                  - dynamodb:PutItem
+                  - dynamodb:UpdateItem
+                  - dynamodb:DeleteItem
+                  - dynamodb:ConditionCheckItem
+                Resource: *table
               - *hints
               - *secrets
               - *list
-              - *files
+              - *drops
+              - *read
+              - {Effect: Allow, Action: *write, Resource: *runs}
+              - {Effect: Allow, Action: s3:DeleteObjectVersion, Resource: [*runs, *dictionaries, *uploads]}
               - Effect: Allow
                 Action: &consume [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes]
                 Resource: {Fn::GetAtt: [WorkerQueue, Arn]}
@@ -432,9 +455,10 @@ Resources:
               - *log
               - *records
               - *hints
-              - *secrets
-              - *list
-              - *files
+              - {Effect: Allow, Action: kms:Decrypt, Resource: {Fn::GetAtt: [Key, Arn]}}
+              - *missing
+              - *read
+              - {Effect: Allow, Action: *write, Resource: [*runs, *dictionaries]}
               - {Effect: Allow, Action: *consume, Resource: {Fn::GetAtt: [ConverterQueue, Arn]}}
 
   UploaderPolicy:

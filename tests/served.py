@@ -14,7 +14,8 @@ TOKEN = "alm_served-test-key"
 
 
 class Served:
-    def __init__(self, folder, token=TOKEN):
+    def __init__(self, folder, token=TOKEN, command=(sys.executable, "-m", "chalicelib.cli.main")):
+        self._command = command
         self.data_dir, self.token = folder / "data", token
         self._output = folder / "serve.txt"
         self.port = self.aws_port = 0
@@ -31,7 +32,7 @@ class Served:
     def start(self):
         """After `kill`, it starts again on the same ports and folder."""
         options = ["--port", self.port, "--aws-port", self.aws_port, "--data-dir", self.data_dir]
-        command = [sys.executable, "-c", "from chalicelib.cli.main import main; main()", "serve", *map(str, options)]
+        command = [*self._command, "serve", *map(str, options)]
         with self._output.open("w") as output:
             environment = os.environ | {"ALMANAC_TOKEN": self.token or ""}
             self.process = subprocess.Popen(command, stdout=output, stderr=output, env=environment)

@@ -273,7 +273,7 @@ class World:
         """The next that has anything to do, or else the last before `end`."""
         shards = range(int(self.cloud.resources["Worker"]["Environment"]["Variables"]["ALMANAC_SHARDS"]))
         following = after - after % MINUTE + MINUTE
-        if following + MINUTE > end or any(key.startswith("incoming/") for key in self.cloud.bucket.objects):
+        if following + MINUTE > end or self.cloud.bucket.objects.names("incoming/"):
             return following
         token = _function.set(None)
         due = [

@@ -1,6 +1,7 @@
 """`almanac package` and `almanac deploy`."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -23,17 +24,23 @@ Region = Annotated[str | None, typer.Option(help="By default, that of your AWS s
 
 def package(
     out: Annotated[Path, typer.Option(file_okay=False, help="The folder to write to.")] = Path("dist"),
+    code_uri: Annotated[
+        str, typer.Option(help="The s3:// address that you will upload the zip to, for the CloudFormation console.")
+    ] = ZIP,
     python: Python = None,
 ) -> None:
     """Write the CloudFormation template, the Lambdas' zip and sample test events. It needs no AWS account."""
     from chalicelib.stack import archive, project, template
 
+    if code_uri != ZIP and not re.fullmatch(r"s3://[a-z0-9.-]+/\S*[^/\s]", code_uri):
+        raise Invalid(f"--code-uri must look like s3://BUCKET/{ZIP}")
     runtime = _runtime(python)
     try:
         out.mkdir(parents=True, exist_ok=True)
         typer.echo(f"Packaging for {runtime.name}", err=True)
         code = archive.build(out / ZIP, runtime)
-        (out / "template.json").write_text(json.dumps(template.build(ZIP, runtime.name), indent=2) + "\n")
+        for name, document in [("template", template.build(code_uri, runtime.name)), ("data", template.data_only())]:
+            (out / f"{name}.json").write_text(json.dumps(document, indent=2) + "\n")
         shutil.copytree(project.file(".chalice/config.json").with_name("events"), out / "events", dirs_exist_ok=True)
     except OSError as error:
         raise Invalid(f"Cannot write to {out}: {error.strerror}") from error

@@ -11,14 +11,14 @@ from datetime import UTC, timedelta
 from itertools import pairwise
 from pathlib import Path
 from typing import IO, Any
-from urllib.parse import quote_plus
+from urllib.parse import parse_qsl, quote_plus
 
 from botocore.response import StreamingBody
 from moto.s3.models import FakeDeleteMarker, s3_backends
 
 from chalicelib.local.objects import Objects, StoredKey, Version
 from chalicelib.local.resources import ACCOUNT, REGION
-from chalicelib.local.service import Json, Operation, Refusal
+from chalicelib.local.service import Json, Operation, Refusal, ask_moto
 from chalicelib.model.clock import Clock, iso, to_datetime, to_instant
 
 _CHUNK = 1024 * 1024
@@ -35,6 +35,7 @@ class Bucket:
         self.objects.on_created = self._announce
         self.lock = self.objects.lock
         self._notify = notify
+        self._routes: list[Json] = properties["NotificationConfiguration"]["QueueConfigurations"]
         moto = s3_backends[ACCOUNT]["aws"]
         moto.buckets.clear()
         s3_backends.bucket_accounts.clear()
@@ -48,8 +49,7 @@ class Bucket:
         }
 
     def find(self, key: str, version_id: str | None = None) -> StoredKey | None:
-        with self.lock:
-            versions = [each for each in self.objects.getlist(key, []) if version_id in (None, each.version_id)]
+        versions = [each for each in self.objects.versions(key) if version_id in (None, each.version_id)]
         return versions[-1] if versions and isinstance(versions[-1], StoredKey) else None
 
     def write(self, key: str, source: IO[bytes], content_type: str | None = None) -> StoredKey:
@@ -62,22 +62,32 @@ class Bucket:
 
     def announce_all(self) -> None:
         """The events that were still in a queue when the last server stopped. S3 may repeat an event, so may we."""
-        with self.lock:
-            for _, versions in self.objects.lists():
-                for version in versions:
+        for route in self._routes:
+            for key in self.objects.names(_prefix(route)):
+                for version in self.objects.versions(key):
                     if isinstance(version, StoredKey):
                         self._announce(version)
 
     def expire(self, now: int) -> None:
         """Apply the lifecycle rules."""
-        for key in list(self.objects):
-            with self.lock:
-                for rule in self.properties["LifecycleConfiguration"]["Rules"]:
-                    if key.startswith(rule["Prefix"]) and (versions := self.objects.getlist(key)):
-                        kept = _surviving(versions, rule, now)
-                        if kept != versions:
-                            self.objects.setlist(key, kept)
-                            self.objects.save()
+        for rule in self.properties["LifecycleConfiguration"]["Rules"]:
+            for key in self.objects.names(rule["Prefix"], with_history="ExpirationInDays" not in rule):
+                with self.lock:
+                    if versions := self.objects.getlist(key):
+                        self.objects.setlist(key, _surviving(versions, rule, now))
+                    self.objects.save()
+
+    def ask(self, method: str, target: str, headers: Any, body: Any) -> tuple[int, Json, bytes]:
+        """A request in S3's wire format, for moto."""
+        path, _, query = target.partition("?")
+        fields = dict(parse_qsl(query, keep_blank_values=True))
+        with self.lock:
+            try:
+                if path.strip("/") == self.name and fields.keys() & {"list-type", "versions", "encoding-type"}:
+                    self.objects.show(fields.get("prefix", ""))
+                return ask_moto("s3", method, target, headers, body)
+            finally:
+                self.objects.save()
 
     def _get(self, request: Json) -> Json | None:
         if request["Bucket"] != self.name or request.keys() - _READS:
@@ -121,8 +131,8 @@ class Bucket:
         return {"CopyObjectResult": {"ETag": new.etag}, "CopySourceVersionId": old.version_id, "VersionId": id}
 
     def _announce(self, version: StoredKey) -> None:
-        for route in self.properties["NotificationConfiguration"]["QueueConfigurations"]:
-            if all(version.name.startswith(rule["Value"]) for rule in route["Filter"]["S3Key"]["Rules"]):
+        for route in self._routes:
+            if version.name.startswith(_prefix(route)):
                 self._notify(route["Queue"], json.dumps({"Records": [self._event(version)]}))
 
     def _event(self, version: StoredKey) -> Json:
@@ -140,7 +150,7 @@ class Bucket:
                     "size": version.size,
                     "eTag": version.etag.strip('"'),
                     "versionId": version.version_id,
-                    "sequencer": f"{self.objects.number(version):018X}",
+                    "sequencer": f"{version.number:018X}",
                 },
             },
         }
@@ -183,6 +193,11 @@ def byte_range(header: str | None, size: int) -> tuple[int, int]:
     if start >= end:
         raise Refusal("InvalidRange", "The requested range is not satisfiable", 416)
     return start, end
+
+
+def _prefix(route: Json) -> str:
+    (rule,) = route["Filter"]["S3Key"]["Rules"]
+    return str(rule["Value"])
 
 
 def _identity(version: StoredKey) -> Json:

@@ -74,7 +74,6 @@ class Cloud:
                 "ses": self.mailbox.operations,
                 "kms": Kms(key).operations,
             }
-            self._locks = {"dynamodb": self.table.lock, "s3": self.bucket.lock}
             self._other_lock = threading.RLock()
             self._take_over(stack)
             self._closing = stack.pop_all()
@@ -94,12 +93,10 @@ class Cloud:
     def ask_moto(self, service: str, method: str, target: str, headers: Any, body: Any) -> tuple[int, Json, bytes]:
         if service == "sqs":
             return self.other_queues.ask(headers, body)
-        with self._locks.get(service, self._other_lock):  # moto is not thread-safe.
-            try:
-                return ask_moto(service, method, target, headers, body)
-            finally:
-                if service == "s3":
-                    self.bucket.objects.save()
+        if service == "s3":
+            return self.bucket.ask(method, target, headers, body)
+        with self.table.lock if service == "dynamodb" else self._other_lock:  # moto is not thread-safe.
+            return ask_moto(service, method, target, headers, body)
 
     def _notify(self, arn: str, body: str) -> None:
         if queue := self.queues.by_address(arn):

@@ -9,6 +9,7 @@ from chalicelib.model.errors import AlmanacError, Conflict
 
 FORMAT = 1
 KEY_BYTES = 32
+LAST_CHARACTER = "\U0010ffff"  # After a prefix, it bounds all that begins with it.
 
 
 def open_database(path: Path, schema: str) -> sqlite3.Connection:

@@ -2,26 +2,28 @@
 
 import copy
 import json
+import os
 import threading
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 from moto.s3.models import FakeDeleteMarker, FakeKey
 from moto.s3.utils import _VersionedKeyStore
 
-from chalicelib.local.folder import open_database
+from chalicelib.local.folder import LAST_CHARACTER, open_database
 from chalicelib.local.resources import ACCOUNT, REGION
 from chalicelib.model.clock import Clock, to_datetime
 
 _SCHEMA = """CREATE TABLE IF NOT EXISTS versions (
     number INTEGER PRIMARY KEY AUTOINCREMENT, key TEXT NOT NULL, version TEXT NOT NULL, modified INTEGER NOT NULL,
-    size INTEGER, etag TEXT, headers TEXT)"""  # A delete marker has no size.
+    size INTEGER, etag TEXT, headers TEXT);
+    CREATE INDEX IF NOT EXISTS by_key ON versions (key, size)"""  # A delete marker has no size.
 
 
 class StoredKey(FakeKey):
     """A version that is on disk, and is read only when moto asks for its bytes."""
 
+    number: int  # It grows with each version that the bucket takes.
     path: Path
 
     @property
@@ -45,7 +47,10 @@ Version = FakeKey | FakeDeleteMarker
 
 
 class Objects(_VersionedKeyStore):
-    """moto's map from a key to its versions, which notes what moto changes so that `save` can write it."""
+    """moto's map from a key to its versions. moto walks all of it for a list, so it holds only what one call names.
+
+    Whoever uses it as a map holds `lock`, and calls `save` afterwards.
+    """
 
     def __init__(self, folder: Path, bucket: str, clock: Clock) -> None:
         super().__init__()
@@ -55,71 +60,91 @@ class Objects(_VersionedKeyStore):
         self.files.mkdir(exist_ok=True)
         self._bucket, self._clock = bucket, clock
         self._database = open_database(folder / "bucket.sqlite", _SCHEMA)
-        self._saved: dict[str, dict[str, int]] = {}  # By key and version, the row's number.
-        self._changed: set[str] = set()
-        for number, *row in self._database.execute("SELECT * FROM versions ORDER BY number"):
-            super().__setitem__(row[0], self._version(*row))
-            self._saved.setdefault(row[0], {})[row[1]] = number
-        known = {version for versions in self._saved.values() for version in versions}
-        for path in self.files.iterdir():
-            if path.name not in known:  # A write that was cut short, and never acknowledged.
-                path.unlink()
+        self._saved: dict[str, set[str]] = {}  # For each key that this call has named, the versions that it had.
+        known = {id for (id,) in self._database.execute("SELECT version FROM versions")}
+        for name in set(os.listdir(self.files)) - known:  # A write that was cut short, and never acknowledged.
+            (self.files / name).unlink()
 
-    def __setitem__(self, key: str, value: Version) -> None:
-        self._changed.add(key)
-        super().__setitem__(key, value)
+    def __sgetitem__(self, key: str) -> list[Version]:
+        self._fetch(key)
+        return super().__sgetitem__(key)
 
-    def setlist(self, key: str, list_: list[Version]) -> None:
-        self._changed.add(key)
-        super().setlist(key, list_)
+    def __contains__(self, key: object) -> bool:
+        self._fetch(str(key))
+        return super().__contains__(key)
+
+    def versions(self, key: str) -> list[Version]:
+        """The oldest first."""
+        with self.lock:
+            rows = self._database.execute("SELECT * FROM versions WHERE key = ? ORDER BY number", (key,)).fetchall()
+        return [self._version(*row) for row in rows]
+
+    def names(self, prefix: str, *, with_history: bool = False) -> list[str]:
+        """The keys under `prefix`; or only those that have an old version or a delete marker."""
+        select = "SELECT key FROM versions WHERE key BETWEEN ? AND ? GROUP BY key"
+        select += " HAVING count(*) > 1 OR count(size) = 0" if with_history else ""
+        with self.lock:
+            return [key for (key,) in self._database.execute(select, (prefix, prefix + LAST_CHARACTER))]
+
+    def show(self, prefix: str) -> None:
+        """Let moto see the keys under `prefix`, to list them."""
+        for key in self.names(prefix):
+            self._fetch(key)
 
     def add(self, key: str, id: str, etag: str, headers: dict[str, str]) -> StoredKey:
         """Take the file named `id` as the newest version of `key`."""
-        version = self._version(key, id, self._clock.now(), (self.files / id).stat().st_size, etag, json.dumps(headers))
-        assert isinstance(version, StoredKey)
         with self.lock:
-            self[key] = version
-            self.save()
+            version = self._insert(key, id, (self.files / id).stat().st_size, etag, json.dumps(headers))
+        assert isinstance(version, StoredKey)
         return version
 
-    def number(self, version: Version) -> int:
-        return self._saved[version.name][version.version_id]
-
     def save(self) -> None:
-        while self._changed:
-            key = self._changed.pop()
-            versions, saved = self.getlist(key, []), self._saved.setdefault(key, {})
-            for gone in saved.keys() - {version.version_id for version in versions}:
-                self._database.execute("DELETE FROM versions WHERE number = ?", (saved.pop(gone),))
-                (self.files / gone).unlink(missing_ok=True)
-            for place, version in enumerate(versions):
-                if version.version_id not in saved:
-                    versions[place] = self._insert(version)
-            if not versions:
-                del self._saved[key]
-                dict.pop(self, key, None)
+        """Write what moto has changed, and forget the rest."""
+        try:
+            for key, saved in self._saved.items():
+                versions: list[Version] = dict.get(self, key, [])
+                for gone in saved - {version.version_id for version in versions}:
+                    self._database.execute("DELETE FROM versions WHERE key = ? AND version = ?", (key, gone))
+                    (self.files / gone).unlink(missing_ok=True)
+                for version in versions:
+                    if version.version_id not in saved:
+                        self._take(version)
+        finally:
+            self._saved.clear()
+            self.clear()
 
     def close(self) -> None:
         with self.lock:
             self._database.close()
 
-    def _insert(self, version: Version) -> Version:
-        row: tuple[Any, ...] = (version.name, version.version_id, self._clock.now(), None, None, None)
-        if isinstance(version, FakeKey):
-            row = (*row[:3], version.size, version.etag.strip('"'), json.dumps(dict(version.metadata)))
-            if not isinstance(version, StoredKey):
-                (self.files / version.version_id).write_bytes(version.value)
-                version.dispose()
-        inserted = self._database.execute("INSERT INTO versions VALUES (NULL, ?, ?, ?, ?, ?, ?)", row)
-        self._saved[version.name][version.version_id] = inserted.lastrowid or 0
-        stored = self._version(*row)
-        if isinstance(stored, StoredKey):
-            self.on_created(stored)
-        return stored
+    def _fetch(self, key: str) -> None:
+        if key not in self._saved:
+            versions = self.versions(key)
+            self._saved[key] = {version.version_id for version in versions}
+            if versions:
+                dict.__setitem__(self, key, versions)
 
-    def _version(self, key: str, id: str, modified: int, size: int | None, etag: str, headers: str) -> Version:
+    def _take(self, version: Version) -> None:
+        if isinstance(version, FakeDeleteMarker):
+            self._insert(version.name, version.version_id, None, None, None)
+            return
+        (self.files / version.version_id).write_bytes(version.value)
+        version.dispose()
+        self.add(version.name, version.version_id, version.etag.strip('"'), dict(version.metadata))
+
+    def _insert(self, key: str, id: str, size: int | None, etag: str | None, headers: str | None) -> Version:
+        row = (key, id, self._clock.now(), size, etag, headers)
+        inserted = self._database.execute("INSERT INTO versions VALUES (NULL, ?, ?, ?, ?, ?, ?)", row)
+        version = self._version(inserted.lastrowid or 0, *row)
+        if isinstance(version, StoredKey):
+            self.on_created(version)
+        return version
+
+    def _version(
+        self, number: int, key: str, id: str, modified: int, size: int | None, etag: str | None, headers: str | None
+    ) -> Version:
         stored = StoredKey(key, b"", ACCOUNT, REGION, "STANDARD", etag, True, id, bucket_name=self._bucket)
-        stored.path, stored.contentsize = self.files / id, size or 0
+        stored.number, stored.path, stored.contentsize = number, self.files / id, size or 0
         stored.set_metadata(json.loads(headers or "{}"))
         version: Version = stored
         if size is None:

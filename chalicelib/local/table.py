@@ -8,17 +8,15 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import msgspec
 from moto.core.exceptions import ServiceException
-from moto.dynamodb.comparisons import get_filter_expression
 from moto.dynamodb.models import dynamodb_backends
-from moto.dynamodb.models.dynamo_type import DynamoType
 from moto.dynamodb.parsing.key_condition_expression import parse_expression
 
-from chalicelib.local.folder import open_database
+from chalicelib.local.conditions import condition
+from chalicelib.local.folder import LAST_CHARACTER, open_database
 from chalicelib.local.resources import ACCOUNT, REGION
 from chalicelib.local.service import Json, Operation, Refusal
 
@@ -27,7 +25,6 @@ MAX_PAGE = 1024 * 1024
 MAX_TRANSACTION = 4 * 1024 * 1024
 MAX_ACTIONS = 100
 _MAX_KEY = {"HASH": 2048, "RANGE": 1024}
-_LAST_CHARACTER = "\U0010ffff"
 
 
 class _Index(NamedTuple):
@@ -193,7 +190,7 @@ class Table:
         for name, comparison, bounds in ranges:
             values += map(_plain, bounds)
             if comparison == "BEGINS_WITH":
-                values.append(values[-1] + _LAST_CHARACTER)
+                values.append(values[-1] + LAST_CHARACTER)
             between = comparison in ("BEGINS_WITH", "BETWEEN")
             where.append(f"{self._column(name)} {'BETWEEN ? AND' if between else comparison} ?")
         return self._page(request, index, [partition, *index.order], where, values)
@@ -235,16 +232,8 @@ def _condition(request: Json, parameter: str) -> Callable[[Json | None], bool]:
     text = request.get(parameter)
     if not text:
         return lambda item: True
-    names, values = _terms(request)
     with _motos_errors():
-        parsed = get_filter_expression(text, names, values)
-
-    def holds(item: Json | None) -> bool:
-        # moto's own Item takes longer to make than the rest of a write, and a condition reads only `attrs`.
-        named = {key: DynamoType(value) for key, value in (item or {}).items() if key in text or key in names.values()}
-        return bool(parsed.expr(SimpleNamespace(attrs=named)))  # type: ignore[arg-type]
-
-    return holds
+        return condition(text, *_terms(request))
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """The Lambdas' zip: app.py, chalicelib/, and requirements.txt's packages for Lambda's Linux and Python."""
 
 import hashlib
+import os
 import shutil
 import subprocess
 import sys
@@ -40,10 +41,13 @@ def choose_runtime(python: str | None = None) -> Runtime:
     """Lambda cannot keep bytecode, so a zip without it compiles boto3 and pydantic at every cold start."""
     for candidate in [python] if python else [sys.executable, *(f"python{version}" for version in VERSIONS)]:
         if path := shutil.which(candidate):
-            ask = [path, "-I", "-c", "import sys; print('%d.%d' % sys.version_info[:2])"]
-            version = subprocess.run(ask, capture_output=True, text=True).stdout.strip()
+            ask = [path, "-I", "-c", "import sys; print('%d.%d' % sys.version_info[:2], sys.executable)"]
+            # pyenv's python3.12 runs only if that version is chosen.
+            chosen = {"PYENV_VERSION": candidate.removeprefix("python")} if candidate.startswith("python3.") else {}
+            answer = subprocess.run(ask, capture_output=True, text=True, env=os.environ | chosen).stdout
+            version, _, executable = answer.strip().partition(" ")
             if version in VERSIONS:
-                return Runtime(version, path)
+                return Runtime(version, executable)
     if python:
         raise Invalid(f"{python} is not a working Python of version {', '.join(VERSIONS)}")
     return Runtime(VERSIONS[0], None)
@@ -53,7 +57,7 @@ def build(path: Path, runtime: Runtime) -> Archive:
     """The same sources and packages give the same bytes, so an unchanged deployment changes nothing."""
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
-        _install(folder, runtime.version)
+        _install(folder, runtime)
         _copy_code(folder)
         if runtime.python:
             options = ["-q", "-j0", "--invalidation-mode", "unchecked-hash", "-s", temporary, "-p", "/var/task"]
@@ -73,9 +77,11 @@ def build(path: Path, runtime: Runtime) -> Archive:
         return Archive(path, unzipped, hashlib.file_digest(content, "sha256").hexdigest())
 
 
-def _install(folder: Path, version: str) -> None:
-    command = [sys.executable, "-m", "pip", "install", "--quiet", "--no-compile", "--only-binary=:all:"]
-    command += ["--target", str(folder), "--python-version", version, "--implementation", "cp"]
+def _install(folder: Path, runtime: Runtime) -> None:
+    # pip judges a requirement's `python_version` by the Python that it runs on, whatever --python-version says.
+    command = [sys.executable, "-m", "pip", "--python", runtime.python or sys.executable]
+    command += ["install", "--quiet", "--no-compile", "--only-binary=:all:"]
+    command += ["--target", str(folder), "--python-version", runtime.version, "--implementation", "cp"]
     command += [f"--platform={platform}" for platform in _PLATFORMS]
     _run([*command, "--requirement", str(project.file("requirements.txt"))], "Fetching the Lambdas' packages")
     shutil.rmtree(folder / "bin", ignore_errors=True)

@@ -85,7 +85,7 @@ def _check_state(account: Account, old: Stack | None) -> None:
             "wait for it" if old.status.endswith("_IN_PROGRESS") else "see its events in the CloudFormation console"
         )
         raise Conflict(f"The stack {name} is in the state {old.status}; {advice}")
-    if old and old.status != _NEVER_MADE and old.outputs.get("Table") != name:
+    if old and old.status != _NEVER_MADE and not _holds_table(account):
         raise Conflict(f"The stack {name} is not Almanac's, and deploying would replace it; choose another --stack")
     if old is None:
         tables = account.client("dynamodb")
@@ -97,6 +97,13 @@ def _check_state(account: Account, old: Stack | None) -> None:
             f"A table named {name} exists, perhaps from a deleted stack. Choose another --stack, or take its data"
             " back in as the runbook says"
         )
+
+
+def _holds_table(account: Account) -> bool:
+    """As a stack of ours does, and one into which the data of a deleted stack has been imported."""
+    name = account.stack_name
+    resources = account.client("cloudformation").describe_stack_resources(StackName=name)["StackResources"]
+    return any((each["LogicalResourceId"], each.get("PhysicalResourceId")) == ("Table", name) for each in resources)
 
 
 class _CodeBucket:

@@ -50,3 +50,10 @@ def build(code_uri: str, runtime: str) -> dict[str, Any]:
     dashboard = template["Resources"]["Dashboard"]["Properties"]
     dashboard["DashboardBody"] = {"Fn::Sub": json.dumps(dashboard["DashboardBody"], separators=(",", ":"))}
     return template
+
+
+def data_only() -> dict[str, Any]:
+    """What outlives a deleted stack, as a template that CloudFormation can import it into a new one with."""
+    resources = project.read_yaml("resources.yaml")["Resources"]
+    del resources["Bucket"]["DependsOn"], resources["Bucket"]["Properties"]["NotificationConfiguration"]
+    return {"Resources": {id: resources[id] | {"DeletionPolicy": "Retain"} for id in ("Table", "Bucket", "Key")}}

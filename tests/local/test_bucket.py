@@ -16,9 +16,9 @@ def test_a_file_comes_back_as_it_was_uploaded_and_copied(world, tmp_path, size):
     content = os.urandom(size)
     (tmp_path / "in").write_bytes(content)
     bucket.upload(tmp_path / "in", "runs/a б.bin")
-    bucket.copy("runs/a б.bin", bucket.find("runs/a б.bin").version, "runs/copy")
+    bucket.copy(bucket.find("runs/a б.bin"), "runs/copy")
     bucket.remove_all("runs/a")
-    bucket.download("runs/copy", tmp_path / "out")
+    bucket.download(bucket.find("runs/copy"), tmp_path / "out")
     assert (tmp_path / "out").read_bytes() == content
     assert names() == ["runs/copy"]
     assert len(list(world.cloud.bucket.objects.files.iterdir())) == 1

@@ -1,14 +1,18 @@
 """`almanac serve` as its users meet it: another process, real sockets and the real clock."""
 
+import io
 import json
 import socket
 import stat
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from itertools import count
 
 import pytest
 import requests
+from boto3.s3.transfer import TransferConfig
 from botocore.exceptions import ClientError
 
 from tests.served import Served
@@ -133,3 +137,43 @@ def test_what_was_acknowledged_survives_kill_9(tmp_path):
     assert stat.S_IMODE((server.data_dir / "secret.key").stat().st_mode) == 0o600
     stored = b"".join(path.read_bytes() for path in server.data_dir.iterdir() if path.is_file())
     assert secret.encode() not in stored and key.encode() not in stored
+
+
+def test_drops_and_uploads_from_another_process_load_and_survive_kill_9(served):
+    def loaded(number):
+        runs = served.api.get("/now").json()["items"]
+        return [run["status"] for run in runs] == ["succeeded"] * number
+
+    served.api.post("/profiles", json={"id": "units", "code": "units"})
+    s3, key = served.aws("s3"), "incoming/default/units/мой файл.csv"
+    in_parts = TransferConfig(multipart_threshold=1)
+    s3.upload_fileobj(io.BytesIO(b"code\n006\n"), served.bucket, key, Config=in_parts)
+    served.until(lambda: loaded(1))
+    form = served.api.post("/uploads").json()
+    assert requests.post(form["url"], data=form["fields"], files={"file": b"code\n009\n"}).status_code == 204
+    served.kill()
+    served.start()
+    assert served.api.get("/dictionaries/units/items").json()["items"] == [{"code": "006"}]
+    served.api.post("/now/profile", json={"type": "SERVER", "profileId": "units", "uploadId": form["uploadId"]})
+    served.until(lambda: loaded(2))
+    assert served.api.get("/dictionaries/units/items").json()["items"] == [{"code": "009"}]
+
+
+def test_every_write_that_was_answered_before_a_kill_is_there(served):
+    answered = []
+
+    def write(thread):
+        api = Client(served.url, served.token)
+        with suppress(requests.RequestException):
+            for number in count():
+                if api.put(f"/structures/s/objects/{thread}-{number}", json={"n": number}).ok:
+                    answered.append(f"{thread}-{number}")
+
+    with ThreadPoolExecutor(4) as pool:
+        pool.map(write, range(4))
+        try:
+            served.until(lambda: len(answered) > 100)
+        finally:
+            served.kill()
+    served.start()
+    assert [id for id in answered if not served.api.get(f"/structures/s/objects/{id}").ok] == []

@@ -45,7 +45,7 @@ class Account:
         self.answers, self.requests, self.events = dict(HEALTHY), {}, []
         self.statuses, self.parameters, self.failure = [], [], None
         self.outputs = {"EndpointURL": f"{API_URL}/", "Table": "almanac", "Bucket": world.bucket, "AlarmTopic": TOPIC}
-        self.has_table = False
+        self.table, self.has_table = "almanac", False
         self._world = world.cloud.intercept
         world.cloud.intercept = self._intercept
 
@@ -72,6 +72,10 @@ class Account:
         outputs = [{"OutputKey": key, "OutputValue": value} for key, value in self.outputs.items()]
         stack = {"StackId": "id", "StackName": "almanac", "CreationTime": WHEN, "StackStatus": status}
         return {"Stacks": [stack | {"Parameters": self.parameters, "Outputs": outputs}]}
+
+    def DescribeStackResources(self, StackName):
+        table = {"LogicalResourceId": "Table", "PhysicalResourceId": self.table, "ResourceType": "AWS::DynamoDB::Table"}
+        return {"StackResources": [table | {"Timestamp": WHEN, "ResourceStatus": "CREATE_COMPLETE"}]}
 
     def DescribeStackEvents(self, StackName):
         return {"StackEvents": self.events[::-1]}
@@ -167,9 +171,15 @@ def test_a_failure_names_its_cause_and_the_next_deploy_starts_afresh(almanac, ac
 def test_neither_a_strangers_stack_nor_a_deleted_stacks_table_is_touched(almanac, account):
     account.has_table = True
     assert "A table named almanac exists" in almanac("deploy")[1]
-    account.statuses, account.outputs = ["CREATE_COMPLETE"], {}
+    account.statuses, account.table = ["CREATE_COMPLETE"], "theirs"
     assert "not Almanac's" in almanac("deploy")[1]
-    assert account.requests.keys() == {"DescribeStacks"}
+    assert account.requests.keys() == {"DescribeStacks", "DescribeStackResources"}
+
+
+def test_a_stack_of_imported_data_is_completed(almanac, account):
+    account.statuses = ["IMPORT_COMPLETE"]
+    assert almanac("deploy")[0] == 0
+    assert "UpdateStack" in account.requests
 
 
 @pytest.fixture
