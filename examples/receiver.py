@@ -7,6 +7,7 @@ import os
 import sqlite3
 import sys
 from decimal import Decimal
+from fractions import Fraction
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import msgspec
@@ -55,8 +56,9 @@ def receive(db, body):
 def apply(db, batch):
     code, names = batch["dictionary"], batch["schema"]["primaryKey"]
 
-    def key(record):  # Without a primary key, a record is its own.
-        return encode([record[name] for name in names] if names else record).decode()
+    def key(record):  # Without a primary key, a record is its own. In a key, 1.5 and 1.50 are one number.
+        parts = [str(Fraction(part)) if type(part) in (int, Decimal) else part for part in map(record.get, names)]
+        return encode(parts or record).decode()
 
     replaced = batch["records"] if names and batch["mode"] == "changes" else []
     db.executemany(

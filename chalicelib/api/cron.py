@@ -106,7 +106,7 @@ def _job_of(request: Request, body: Any, old: StoredJob | None) -> Job:
         {name: body[name] for name in body if name not in _READ_ONLY} if isinstance(body, dict) else body
     )
     profile = profiles.find(request.tenant, task.profile_id).spec if task.profile_id else None
-    orders.check_code(task.type, task.code or (profile.code if profile else None))
+    orders.check_code(request.tenant, task.type, task.code or (profile.code if profile else None))
     template.check_url(task.url)
     given: dict[str, Any] = {**task.dump(), "headers": task.headers}
     job: dict[str, Any] = old.spec.dump() if old else {"schedule": {}, "steps": [{"id": "load", "type": "load"}]}

@@ -139,7 +139,7 @@ def diff(request: Request, code: str, query: DiffQuery) -> Response:
     old = dictionaries.version_of(dictionary, since) if since and since != new.number - 1 else None
     found = comparisons.find(since, new)
     if found is None and old:
-        if sum(shelf.table_at(version.records).cells for version in (old, new)) > 2 * exports.READ_AT_ONCE:
+        if comparisons.cost(old, new) > 2 * exports.READ_AT_ONCE:
             name = f"Compare versions {since} and {new.number} of {code}"
             return tables.accepted(
                 tables.as_run(request, name, "compare", Versions(code, new.number, since), [old, new])
@@ -147,7 +147,8 @@ def diff(request: Request, code: str, query: DiffQuery) -> Response:
         with reading.desk() as at:
             found = comparisons.make(at, old, new)
     assert found, "neighbours are compared at publication"
-    page = tables.page(comparisons.page(found, query.change, after, query.limit + 1), query.limit, since, new.number)
+    limit = shelf.table_at(found.table).page_limit(query.limit)
+    page = tables.page(comparisons.page(found, query.change, after, limit + 1), limit, since, new.number)
     counts = {"added": found.added, "changed": found.changed, "removed": found.removed}
     return Response.json({"from": since, "to": new.number, **counts, **page})
 

@@ -70,8 +70,9 @@ def list_items(request: Request, code: str, query: ItemsQuery) -> Response:
     version = dictionaries.version_of(dictionary, number)
     table = shelf.table_at(version.records)
     selection = Selection(query.filter, query.search, tuple(query.columns), tuple(query.order_by))
-    rows = reading.page(table, Query(selection, table.schema), after, query.limit + 1)
-    return Response.json({**tables.page(rows, query.limit, version.number), "version": version.number})
+    limit = table.page_limit(query.limit)
+    rows = reading.page(table, Query(selection, table.schema), after, limit + 1)
+    return Response.json({**tables.page(rows, limit, version.number), "version": version.number})
 
 
 @route("POST", "/dictionaries/{code}/query", "read", answers=ItemsPage)

@@ -149,5 +149,6 @@ def _rows(request: Request, folder: str | None, name: str, query: RowsQuery) -> 
     from chalicelib.tables.query import Query, Selection
 
     stored = shelf.table_at(folder)
-    rows = reading.page(stored, Query(Selection(), stored.schema), after, query.limit + 1)
-    return Response.json(tables.page(rows, query.limit))
+    limit = stored.page_limit(query.limit)
+    rows = reading.page(stored, Query(Selection(), stored.schema), after, limit + 1)
+    return Response.json(tables.page(rows, limit))

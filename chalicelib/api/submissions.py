@@ -59,7 +59,7 @@ def load_file(request: Request) -> LoadView:
     profile = body.profile or _named_profile(request, body)
     if body.table_schema is not None:
         profile = profile.with_schema(body.table_schema)
-    orders.check_code(body.type, body.code or profile.code)
+    orders.check_code(request.tenant, body.type, body.code or profile.code)
     orders.looked_up(request.tenant, profile)
     upload = uploads.pinned(request, body.upload_id) if body.upload_id else None
     source = body.model_copy()
@@ -84,7 +84,7 @@ def load_archive(request: Request) -> LoadView:
     if file:  # An upload may be too large to open here, so its run checks it.
         archived = _archived_code(file)
         code = code or archived or profile.code
-        orders.check_code(body.type, code)
+        orders.check_code(request.tenant, body.type, code)
     upload = uploads.pinned(request, body.upload_id) if body.upload_id else None
     order = replace(_order(request, body, file, body.target), archive=True)
     draft = _prepare(request, body, file, profile, _fingerprint(request, body, file))

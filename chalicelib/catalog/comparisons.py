@@ -1,8 +1,10 @@
 """The diff of any two versions. It is worked out once, and kept with the version that it leads to."""
 
+from itertools import islice
+
 import msgspec
 
-from chalicelib.catalog import reading, shelf, staging
+from chalicelib.catalog import dictionaries, reading, shelf, staging
 from chalicelib.catalog.dictionaries import Version
 from chalicelib.catalog.reading import Desk
 from chalicelib.model import exact
@@ -11,9 +13,11 @@ from chalicelib.store import bucket
 from chalicelib.tables import diff
 from chalicelib.tables.query import Query, Selection
 
+_MAX_STEPS = 30  # Each costs a cold reader three requests.
+
 
 class Comparison(msgspec.Struct):
-    table: str  # Of `diff.CHANGES`.
+    table: str  # Of `diff.STORED`.
     added: int
     changed: int
     removed: int
@@ -25,6 +29,8 @@ def find(since: int, new: Version) -> Comparison | None:
     """Version 0 is the nothing before the first."""
     if not since:
         return Comparison(new.records, new.rows, 0, 0, as_added=True)
+    if since == new.number:
+        return Comparison(new.records, 0, 0, 0)
     if since + 1 == new.number:
         return Comparison(new.changes, new.added, new.changed, new.removed)
     try:
@@ -34,17 +40,53 @@ def find(since: int, new: Version) -> Comparison | None:
 
 
 def make(at: Desk, old: Version, new: Version) -> Comparison:
-    changes = staging.save(at, at.changes(old, new), diff.CHANGES, f"{new.folder}since/{new_id()[:12]}/")
-    comparison = Comparison(changes.folder, *staging.count(at, changes))
+    stored = staging.save(at, changes(at, old, new), diff.STORED, f"{new.folder}since/{new_id()[:12]}/")
+    comparison = Comparison(stored.folder, *staging.count(at, stored))
     bucket.put(_key(old.number, new), exact.dumps(comparison))
     return comparison
 
 
+def changes(at: Desk, old: Version, new: Version) -> str:
+    """A relation in the form of `diff.STORED`. Between neighbours it was stored at publication."""
+    if old.number + 1 == new.number:
+        return at.relation(shelf.table_at(new.changes))
+    if steps := _steps(old, new):
+        return diff.chain(
+            [at.relation(shelf.table_at(step.changes)) for step in steps], backwards=old.number > new.number
+        )
+    return diff.compare(at.side(old), at.side(new))
+
+
+def cost(old: Version, new: Version) -> int:
+    """About how many cells `changes` reads."""
+    folders = [step.changes for step in _steps(old, new)] or [old.records, new.records]
+    return sum(shelf.table_at(folder).cells for folder in folders)
+
+
 def page(comparison: Comparison, change: str | None, after: int | None, limit: int) -> list[tuple[int, str]]:
-    if change and not getattr(comparison, change):
+    if not any(getattr(comparison, kind) for kind in ([change] if change else ["added", "changed", "removed"])):
         return []
     query = Query(Selection({"change": change} if change else None), diff.CHANGES)
     return reading.page(shelf.table_at(comparison.table), query, after, limit, as_added=comparison.as_added)
+
+
+def _steps(old: Version, new: Version) -> list[Version]:
+    """The versions whose stored changes lead from one to the other, if those are all kept and are less to read."""
+    first, last = sorted((old, new), key=lambda version: version.number)
+    if (count := last.number - first.number) > _MAX_STEPS:
+        return []
+    earlier = dictionaries.versions(last.tenant, last.code, last.key.sk, count)
+    steps = [last, *islice(earlier, count - 1)][::-1]
+    if [step.number for step in steps] != list(range(first.number + 1, last.number + 1)):
+        return []
+    is_less = 4 * sum(map(_changed, steps)) <= old.rows + new.rows
+    return (
+        steps if is_less and diff.can_chain([shelf.table_at(each.records).schema for each in (first, *steps)]) else []
+    )
+
+
+def _changed(version: Version) -> int:
+    return version.added + version.changed + version.removed
 
 
 def _key(since: int, new: Version) -> str:

@@ -22,7 +22,8 @@ def is_large(at: Desk, export: Export) -> bool:
     rows = (
         sql.row(at.db, f"SELECT count(*) FROM ({query.relation(at.relation(table))})")[0] if query.tests else table.rows
     )
-    return rows * len(query.schema.fields) > _WRITTEN_AT_ONCE[export.format]
+    share = rows * len(query.schema.fields) / max(table.rows * len(table.schema.fields), 1)
+    return share * table.cells > _WRITTEN_AT_ONCE[export.format]
 
 
 def write(at: Desk, export: Export) -> Path:

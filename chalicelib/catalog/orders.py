@@ -6,12 +6,12 @@ from typing import Any, Literal, TypeVar
 import msgspec
 from msgspec import Struct, field
 
-from chalicelib.catalog import dictionaries, profiles, shelf
+from chalicelib.catalog import dictionaries, objects, profiles, shelf
 from chalicelib.catalog.dictionaries import Dictionary, Route
 from chalicelib.model import exact
 from chalicelib.model.chore import Chore, chore
 from chalicelib.model.clock import DAY
-from chalicelib.model.errors import Invalid
+from chalicelib.model.errors import Conflict, Invalid
 from chalicelib.model.profile import Profile
 from chalicelib.model.record import new_id
 from chalicelib.model.run import Run
@@ -164,6 +164,10 @@ def looked_up(tenant: str, profile: Profile) -> dict[str, Dictionary]:
     return found
 
 
-def check_code(type: LoadType, code: str | None) -> None:
-    if type == "SERVER" and not code:
+def check_code(tenant: str, type: LoadType, code: str | None) -> None:
+    if type != "SERVER":
+        return
+    if not code:
         raise Invalid("code: a SERVER load needs the dictionary's code; give `code`, or set it in the profile")
+    if any(objects.every(tenant, code, None, 1)) and not dictionaries.exists(tenant, code):
+        raise Conflict(f"code: '{code}' is a structure of objects, which a dictionary would hide; choose another code")

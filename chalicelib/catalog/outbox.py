@@ -1,6 +1,6 @@
 """Batches, rendered by the converter for a worker that has no DuckDB.
 
-An outbox is a folder of bundles. A bundle is compressed lines, and a line is the end of one batch's JSON.
+An outbox is a folder of bundles. A bundle is a MessagePack list, with the end of each batch's JSON, compressed.
 """
 
 import sys
@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
 
-from msgspec import Struct
+from msgspec import Struct, msgpack
 
 from chalicelib.store import bucket
 
@@ -63,8 +63,8 @@ def write(folder: str, batches: Iterable[bytes]) -> Outbox:
 def read(outbox: Outbox, sent: int) -> Iterator[bytes]:
     """The batches after the first `sent`."""
     for number in range(bisect_right(outbox.starts, sent) - 1, len(outbox.starts)):
-        lines = zstd.decompress(bucket.get(_key(outbox.folder, number))).split(b"\n")
-        yield from lines[max(0, sent - outbox.starts[number]) :]
+        bundle = msgpack.decode(bucket.get(_key(outbox.folder, number)), type=list[bytes])
+        yield from map(zstd.decompress, bundle[max(0, sent - outbox.starts[number]) :])
 
 
 def _groups(texts: Iterator[bytes], size: int, room: int) -> Iterator[list[bytes]]:
@@ -102,8 +102,8 @@ def _bundles(batches: Iterable[bytes]) -> Iterator[list[bytes]]:
 
 
 def _store(key: str, bundle: list[bytes]) -> None:
-    bucket.put(key, zstd.compress(b"\n".join(bundle), level=1))
+    bucket.put(key, msgpack.encode([zstd.compress(batch, level=1) for batch in bundle]))
 
 
 def _key(folder: str, number: int) -> str:
-    return f"{folder}{number:05d}.v1.zst"
+    return f"{folder}{number:05d}.v1.msgpack"

@@ -29,12 +29,6 @@ class Desk:
         table = shelf.table_at(version.records)
         return diff.Side(self.relation(table), table.schema)
 
-    def changes(self, old: Version, new: Version) -> str:
-        """A relation in the form of `diff.CHANGES`. Between neighbours it was stored at publication."""
-        if old.number + 1 == new.number:
-            return self.relation(shelf.table_at(new.changes))
-        return diff.compare(self.side(old), self.side(new))
-
 
 @contextmanager
 def desk(step: Context | None = None) -> Iterator[Desk]:

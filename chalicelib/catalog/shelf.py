@@ -18,6 +18,9 @@ from chalicelib.store import bucket
 
 FORMAT = 1
 
+_CELL_BYTES = 20
+_READ_FOR_A_PAGE = 32 * 2**20
+
 
 class Part(msgspec.Struct, frozen=True):
     rows: int
@@ -30,6 +33,7 @@ class Table:
     folder: str  # Ends in a slash.
     schema: Schema
     parts: list[Part]  # Never none: an empty table has one part of no rows.
+    size: int  # The bytes of its cells' text.
     profile: dict[str, Any] | None = None  # What made it, for its archive.
 
     @cached_property
@@ -42,7 +46,12 @@ class Table:
 
     @property
     def cells(self) -> int:
-        return self.rows * len(self.schema.fields)
+        """A measure of work, in which a long cell counts as several."""
+        return max(self.rows * len(self.schema.fields), self.size // _CELL_BYTES)
+
+    def page_limit(self, wanted: int) -> int:
+        """Fewer where rows are long, so that a page never fills the reader's memory."""
+        return min(wanted, _READ_FOR_A_PAGE * self.rows // max(self.size, 1) + 1)
 
     def part_at(self, position: int) -> int:
         return bisect_right(self.ends, position)
@@ -63,15 +72,15 @@ def files(table: Table, folder: Path, parts: Iterable[int] | None = None) -> lis
 
 
 def write_manifest(table: Table) -> None:
-    manifest = {"format": FORMAT, "schema": table.schema.dump(), "parts": table.parts, "profile": table.profile}
-    bucket.put(f"{table.folder}manifest.json", exact.dumps(manifest))
+    manifest = {"schema": table.schema.dump(), "parts": table.parts, "size": table.size, "profile": table.profile}
+    bucket.put(f"{table.folder}manifest.json", exact.dumps({"format": FORMAT, **manifest}))
 
 
 @lru_cache(maxsize=64)
 def table_at(folder: str) -> Table:
     manifest = read_json(f"{folder}manifest.json")
     parts = msgspec.convert(manifest["parts"], list[Part])
-    return Table(folder, Schema.parse(manifest["schema"]), parts, manifest["profile"])
+    return Table(folder, Schema.parse(manifest["schema"]), parts, manifest["size"], manifest["profile"])
 
 
 def read_json(key: str) -> dict[str, Any]:

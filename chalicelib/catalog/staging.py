@@ -30,8 +30,8 @@ def save(
         disk.remember(key, path)  # The next step reads it, most likely in this process.
         path.unlink()
 
-    ranges = parts.write(at.db, relation, schema, at.folder, send, by_key=by_key)
-    table = Table(folder, schema, [Part(*found) for found in ranges], profile)
+    ranges, size = parts.write(at.db, relation, schema, at.folder, send, by_key=by_key)
+    table = Table(folder, schema, [Part(*found) for found in ranges], size, profile)
     shelf.write_manifest(table)
     return table
 
@@ -47,7 +47,7 @@ def stage(
     version = Version(tenant=run.tenant, code=code, number=number, folder=folder, rows=0, added=0, **made)
     version.rows = version.added = save(at, *new, version.records, profile, by_key=True).rows
     if base:
-        changes = save(at, diff.compare(at.side(base), at.side(version)), diff.CHANGES, version.changes)
+        changes = save(at, diff.compare(at.side(base), at.side(version)), diff.STORED, version.changes)
         version.added, version.changed, version.removed = count(at, changes)
     return version
 

@@ -1,10 +1,11 @@
 """`almanac load`."""
 
+import os
 import secrets
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, BinaryIO
 
 import requests
 import typer
@@ -15,6 +16,7 @@ from urllib3 import encode_multipart_formdata
 from chalicelib.cli.client import AsJson, Client, cell_text, read_json, show_fields, show_table
 from chalicelib.model import exact
 from chalicelib.model.errors import AlmanacError, Invalid
+from chalicelib.tables import limits
 
 Wait = Annotated[bool, typer.Option(help="Follow the run to its end, and exit with 1 unless it succeeds.")]
 
@@ -49,7 +51,8 @@ def load(
         run = client.call("POST", route, {**fields, "url": source})
     else:
         try:
-            run = _send_file(client, route, fields, Path(source))
+            with open(source, "rb") as file:
+                run = _send_file(client, route, fields, file)
         except OSError as error:
             raise Invalid(f"Cannot read {source}: {error.strerror}") from error
     report(client, run, wait, as_json)
@@ -81,39 +84,40 @@ def follow(client: Client, run: dict[str, Any]) -> dict[str, Any]:
     return run
 
 
-def _send_file(client: Client, route: str, fields: dict[str, Any], path: Path) -> Any:
-    if path.stat().st_size <= _IN_A_REQUEST:
+def _send_file(client: Client, route: str, fields: dict[str, Any], file: BinaryIO) -> Any:
+    name, size = Path(file.name).name, os.fstat(file.fileno()).st_size
+    limits.check_size(size)
+    if size <= _IN_A_REQUEST:
         form = {key: value if isinstance(value, str) else exact.dumps(value) for key, value in fields.items()}
-        return client.call("POST", route, data=form, files={"file": (path.name, path.read_bytes())})
+        return client.call("POST", route, data=form, files={"file": (name, file.read())})
     upload = client.call("POST", "/uploads")
     with _progress() as progress:
-        body = _Form(upload["fields"], path, progress)
+        body = _Form(upload["fields"], file, size, progress)
         try:
             answer = requests.post(upload["url"], data=body, headers={"Content-Type": body.type}, timeout=(10, 120))
         except requests.RequestException as error:
             raise AlmanacError(f"The upload to the bucket failed ({error.__class__.__name__})") from error
     if not answer.ok:
-        raise AlmanacError(f"The bucket refused the file ({answer.status_code}); the limit is 2 GB")
-    return client.call("POST", route, {**fields, "uploadId": upload["uploadId"], "filename": path.name})
+        raise AlmanacError(f"The bucket refused the file ({answer.status_code} {answer.reason})")
+    return client.call("POST", route, {**fields, "uploadId": upload["uploadId"], "filename": name})
 
 
 class _Form:
     """A form whose file is read as it is sent. S3 demands its length beforehand."""
 
-    def __init__(self, fields: dict[str, str], path: Path, progress: Progress) -> None:
+    def __init__(self, fields: dict[str, str], file: BinaryIO, size: int, progress: Progress) -> None:
         gap = secrets.token_hex().encode()
         whole, self.type = encode_multipart_formdata({**fields, "file": ("file", gap)})
         self._start, self._end = whole.split(gap)
-        self._path, self._progress = path, progress
+        self._file, self._size = progress.wrap_file(file, size, description="Uploading"), size
 
     def __len__(self) -> int:
-        return len(self._start) + self._path.stat().st_size + len(self._end)
+        return len(self._start) + self._size + len(self._end)
 
     def __iter__(self) -> Iterator[bytes]:
         yield self._start
-        with self._progress.open(self._path, "rb", description="Uploading") as file:
-            while piece := file.read(_PIECE):
-                yield piece
+        while piece := self._file.read(_PIECE):
+            yield piece
         yield self._end
 
 

@@ -80,7 +80,7 @@ class _Load:
             self.order = replace(self.order, url=template.render_url(self.order.url, self.context.scope))
         profile, described = self._profiles()
         code, tenant = described.code, self.run.tenant
-        orders.check_code(self.order.type, code)
+        orders.check_code(tenant, self.order.type, code)
         self.report["code"] = code
         dictionary = dictionaries.get(tenant, code) if code else None
         lookups = orders.looked_up(tenant, profile)

@@ -42,7 +42,8 @@ def call(context: Context, step: InnerStep) -> Outcome:
         redo = orders.step("convert", candidate.order, run) if candidate.order else orders.step("restore", again, run)
         return Done(message=f"Version {current} was published meanwhile; comparing with that one", then=[redo])
     if candidate.doubts and not forced:
-        message = f"The version is held back, because {candidate.doubts}. To publish it: POST /now/{run.id}/publish"
+        remedy = f"POST /now/{run.id}/publish, or almanac dictionaries publish {run.id}"
+        message = f"The version is held back, because {candidate.doubts}. To publish it: {remedy}"
         return Fail(message=message, load={"outcome": "held", "changes": _changes(candidate.version)})
     return _advance(context, candidate, dictionary)
 

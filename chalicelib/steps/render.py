@@ -70,7 +70,7 @@ def _fill(at: "Desk", parcel: Parcel, version: Version, target: Target, feed: fe
         bucket.upload(exports.write(at, Export(table=version.records, name="", format="zip")), parcel.archive)
         return
     wants_changes = target.mode == "changes" and not parcel.errand.resend
-    if bases := outgoing.usable_bases(version, feed.bases(version.number) if wants_changes else ()):
+    if bases := outgoing.usable_bases(version, feed) if wants_changes else []:
         parcel.mode, parcel.bases = "changes", tuple(base.number for base in bases)
     records, removed = outgoing.changes(at, version, bases) if bases else (outgoing.everything(at, version), ())
     envelope = len(exact.dumps(shelf.table_at(version.records).schema.dump())) + 500

@@ -10,6 +10,8 @@ from chalicelib.tables.parts import POSITION
 CHANGES = Schema(
     fields=[SchemaField(name="change"), *(SchemaField(name=name, type="object") for name in ("key", "old", "new"))]
 )
+# As stored, with text that sorts as the key does, by which the changes of several versions can be merged.
+STORED = Schema(fields=[*CHANGES.fields, SchemaField(name="order")])
 
 
 class Side(NamedTuple):
@@ -18,7 +20,7 @@ class Side(NamedTuple):
 
 
 def compare(old: Side, new: Side) -> str:
-    """A relation in the stored form of CHANGES, in key order. Both sides are read from parts."""
+    """A relation in the form of STORED, in key order. Both sides are read from parts."""
     if not new.schema.primary_key or old.schema.primary_key != new.schema.primary_key:
         return _compare_rows(old, new)
     before, after = _types(old.schema), _types(new.schema)
@@ -29,19 +31,38 @@ def compare(old: Side, new: Side) -> str:
             differs.append(f"{was} IS DISTINCT FROM {now}")
         else:  # Its JSON is another wherever it has a value.
             differs += [f"{column} IS NOT NULL" for column, has in ((was, before), (now, after)) if name in has]
-    order = (
+    order = ", ".join(
         records.comparable(field, f"coalesce(n.{sql.name(field.name)}, o.{sql.name(field.name)})")
         for field in new.schema.key_fields
     )
-    return f"""(SELECT
+    return f"""(FROM (SELECT
         CASE WHEN o.{POSITION} IS NULL THEN 'added' WHEN n.{POSITION} IS NULL THEN 'removed' ELSE 'changed' END
             AS "change",
         CASE WHEN n.{POSITION} IS NULL THEN {records.json_text(old.schema.key_fields, "o")}
             ELSE {records.json_text(new.schema.key_fields, "n")} END AS "key",
         CASE WHEN o.{POSITION} IS NOT NULL THEN {records.json_text(old.schema.fields, "o")} END AS "old",
-        CASE WHEN n.{POSITION} IS NOT NULL THEN {records.json_text(new.schema.fields, "n")} END AS "new"
+        CASE WHEN n.{POSITION} IS NOT NULL THEN {records.json_text(new.schema.fields, "n")} END AS "new",
+        concat_ws(chr(0), {order}) AS "order"
         FROM {old.relation} o FULL JOIN {new.relation} n ON {_same_key(old.schema, new.schema, "o", "n")}
-        WHERE {" OR ".join(differs)} ORDER BY {", ".join(order)}, n.{POSITION}, o.{POSITION})"""
+        WHERE {" OR ".join(differs)} ) ORDER BY "order", "key")"""
+
+
+def chain(steps: list[str], *, backwards: bool) -> str:
+    """What `compare` gives for the ends of a series of versions, from the changes between them alone."""
+    first, last = 'arg_min_null("old", step)', 'arg_max_null("new", step)'
+    old, new = (last, first) if backwards else (first, last)
+    every = " UNION ALL ".join(f"SELECT *, {number} AS step FROM {step}" for number, step in enumerate(steps))
+    return f"""(SELECT CASE WHEN "old" IS NULL THEN 'added' WHEN "new" IS NULL THEN 'removed' ELSE 'changed' END
+            AS "change", *
+        FROM (SELECT "key", {old} AS "old", {new} AS "new", min("order") AS "order" FROM ({every}) GROUP BY "key")
+        WHERE "old" IS DISTINCT FROM "new" ORDER BY "order", "key")"""
+
+
+def can_chain(schemas: list[Schema]) -> bool:
+    """Whether in all of them equal keys, and equal records, have the same JSON. A number has many spellings."""
+    shapes = {(*_types(schema).items(), *schema.primary_key) for schema in schemas}
+    key = schemas[0].key_fields
+    return len(shapes) == 1 and bool(key) and all(field.type != "number" for field in key)
 
 
 def all_added(side: Side) -> str:
@@ -84,7 +105,7 @@ def _compare_rows(old: Side, new: Side) -> str:
         less = f"EXCEPT ALL SELECT {columns} FROM {other.relation}" if comparable else ""
         return f"SELECT {records.json_text(side.schema.fields)} FROM (SELECT {columns} FROM {side.relation} {less})"
 
-    return f"""(FROM (
+    return f"""(SELECT *, NULL::VARCHAR AS "order" FROM (
         SELECT 'added' AS "change", NULL::VARCHAR AS "key", NULL::VARCHAR AS "old", record AS "new"
             FROM ({only_in(new, old)}) t(record)
         UNION ALL SELECT 'removed', NULL, record, NULL FROM ({only_in(old, new)}) t(record)

@@ -5,13 +5,14 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from secrets import token_hex
 
-from chalicelib.model.schema import Schema
+from chalicelib.model.schema import Schema, SchemaField
 from chalicelib.tables import records, sql
 
 # Each part has this column beside the fields: the row's place in the whole table, from 0. No field's name is as long.
 POSITION = sql.name("position".ljust(501, "_"))
 
 PART_CELLS = 320_000
+PART_BYTES = 8 * 2**20
 _MAX_PART_ROWS = 32_768
 _MIN_PART_ROWS = 1024
 
@@ -20,16 +21,19 @@ Range = tuple[int, tuple[str, ...], tuple[str, ...]]  # A part's rows, first key
 
 def write(
     db: sql.Connection, relation: str, schema: Schema, folder: Path, each: Callable[[int, Path], None], *, by_key: bool
-) -> list[Range]:
-    """Write the parts, and call `each` with every one's number and path, from several threads."""
+) -> tuple[list[Range], int]:
+    """Write the parts, calling `each` with every one's number and path, from several threads. Also gives the bytes."""
     table = f"parts_{token_hex(6)}"
     keys = [records.comparable(field) for field in schema.key_fields] if by_key else []
     # Numbered columns, because a field named rowid would hide the table's own.
     numbered = ", ".join(f"{sql.name(name)} AS c{number}" for number, name in enumerate(schema.names))
     named = ", ".join(f"c{number} AS {sql.name(name)}" for number, name in enumerate(schema.names))
-    order = f"ORDER BY {', '.join(keys)}" if keys else ""
+    order = f"ORDER BY {', '.join(_sorting(db, relation, field) for field in schema.key_fields)}" if keys else ""
     (rows,) = sql.row(db, f"CREATE TABLE {table} AS SELECT {numbered} FROM (FROM {relation} {order})")
+    lengths = ", ".join(f"sum(strlen(c{number}))" for number in range(len(schema.names)))
+    length = sum(filter(None, sql.row(db, f"SELECT {lengths} FROM {table}")))
     size = max(_MIN_PART_ROWS, min(_MAX_PART_ROWS, PART_CELLS // len(schema.names)))
+    size = min(size, PART_BYTES * rows // max(length, 1) + 1)
 
     def between(start: int, end: int) -> str:
         return f"(SELECT {named}, rowid AS {POSITION} FROM {table} WHERE rowid >= {start} AND rowid < {end})"
@@ -46,7 +50,16 @@ def write(
         each(number, path)
         return end - start, first, last
 
-    with ThreadPoolExecutor(4) as pool:
-        ranges = list(pool.map(write_part, range(max(1, -(-rows // size)))))
-    db.execute(f"DROP TABLE {table}")
-    return ranges
+    try:
+        with ThreadPoolExecutor(4) as pool:
+            return list(pool.map(write_part, range(max(1, -(-rows // size))))), length
+    finally:
+        db.execute(f"DROP TABLE {table}")  # The database may outlive this call.
+
+
+def _sorting(db: sql.Connection, relation: str, field: SchemaField) -> str:
+    """Machine integers sort in the same order, and in half the time."""
+    column = sql.name(field.name)
+    if field.type == "integer" and sql.row(db, f"SELECT max(strlen({column})) < 19 FROM {relation}")[0]:
+        return f"{column}::BIGINT"
+    return records.comparable(field)

@@ -1,5 +1,10 @@
 import io
+import json
+import subprocess
+import sys
+import threading
 import zipfile
+from contextlib import suppress
 from decimal import Decimal
 
 import openpyxl
@@ -84,6 +89,14 @@ def test_an_archive_loads_into_another_installation_with_identical_records(type,
         second.world.check()
     finally:
         second.world.close()
+
+
+def test_an_archive_passes_frictionless_validate(loads, tmp_path):
+    run = loads.load(RATES, type="FILES", profile=KEYED)
+    (tmp_path / "rates.zip").write_bytes(loads.download(f"/now/{run['id']}/zip"))
+    command = [sys.executable, "-m", "frictionless", "validate", "--json", "rates.zip"]
+    report = json.loads(subprocess.run(command, cwd=tmp_path, capture_output=True).stdout)
+    assert (report["valid"], report["tasks"][0]["stats"]["rows"]) == (True, 2), report
 
 
 def test_too_many_rejects_publish_nothing_and_come_in_one_report(loads):
@@ -180,10 +193,8 @@ def test_a_crash_at_any_write_ends_in_one_whole_version(loads):
 
         id = loads.submit(rates)
         world.calls.after[:] = [crash]
-        try:
+        with suppress(Crash):
             world.settle()
-        except Crash:
-            pass
         world.advance(300)
         assert (loads.run(id)["status"], loads.run(id)["version"]) == ("succeeded", turn + 1)
         assert loads.items() == receiver.records == records(rates)
@@ -191,6 +202,30 @@ def test_a_crash_at_any_write_ends_in_one_whole_version(loads):
             break
     assert 8 < turn < 39
     assert [path for path in disk.root().iterdir() if path.is_dir()] == []
+
+
+def test_nothing_that_the_worker_runs_for_a_load_imports_duckdb(loads):
+    receiver, modules = loads.receiver(mode="changes"), set()
+    handler = loads.world.lambdas.handlers["worker"]
+
+    def watched(event, context):
+        for hook in (sys.setprofile, threading.setprofile):
+            hook(lambda frame, *_: modules.add(frame.f_globals.get("__name__", "")))
+        try:
+            return handler(event, context)
+        finally:
+            sys.setprofile(None)
+            threading.setprofile(None)
+
+    loads.world.lambdas.handlers["worker"] = watched
+    loads.drop("incoming/default/rates/a.csv", RATES)
+    loads.world.settle()
+    ok(loads.api.delete(f"/now/{loads.load(RATES | {'010': 1})['id']}"))
+    loads.world.settle()
+    ours = {name for name in modules if name.startswith("chalicelib.") and ".local." not in name}
+    assert {"chalicelib.steps.forward", "chalicelib.engine.drops", "chalicelib.engine.retention"} <= ours
+    script = f"import sys, app, {', '.join(ours)}; sys.exit('duckdb' in sys.modules)"
+    assert (subprocess.run([sys.executable, "-c", script]).returncode, len(receiver.records)) == (0, 3)
 
 
 def test_an_idempotency_key_gives_one_run(loads):

@@ -1,9 +1,11 @@
 import io
+import zipfile
 
 import openpyxl
 
 from tests.jobs import cause, ok
 from tests.loading import KEYED, csv, records
+from tests.servers import Reply
 
 
 def test_a_profile_is_stored_with_its_secret_masked_and_kept(loads):
@@ -29,6 +31,23 @@ def test_the_secret_of_a_target_given_with_the_request_is_stored_only_sealed(loa
     assert [request.headers["X-Key"] for request in loads.server.requests] == ["hunter2"] * 2
     bodies = [loads.world.s3.get_object(Bucket=loads.world.bucket, Key=key)["Body"].read() for key in loads.stored()]
     assert "hunter2" not in repr([bodies, [call.params for call in loads.world.calls if call.service != "kms"]])
+
+
+def test_a_secret_that_a_source_or_a_target_echoes_is_in_no_answer_alarm_or_file(loads, caplog):
+    def echo(request):
+        return Reply(400, f"Bad key {request.headers['X-Key']}".encode())
+
+    headers = {"X-Key": "hunter2"}
+    loads.profile(target={"url": loads.server.on("/in", echo), "headers": headers})
+    loads.task(loads.server.on("/rates", [echo, csv({"006": 1})]), headers=headers, alarmEmail="ops@example.com")
+    runs = [loads.poll(), loads.poll()]
+    assert ["Bad key" in run["error"] for run in runs] == [True, True]
+    paths = ["/now", "/runs", "/cron", "/jobs", "/profiles", "/dictionaries/rates", "/now/task/events"]
+    paths += ["/profiles/rates/mapping", *(f"/now/{run['id']}/events" for run in runs)]
+    archive = zipfile.ZipFile(io.BytesIO(loads.download(f"/now/{runs[1]['id']}/zip")))
+    written = [call.params for call in loads.world.calls if call.service != "kms"]
+    seen = [*map(loads.download, paths), *map(archive.read, archive.namelist()), loads.world.mail, written, caplog.text]
+    assert "hunter2" not in repr(seen)
 
 
 def test_a_draft_can_be_saved_and_loaded_as_it_is(loads):

@@ -1,0 +1,1 @@
+from tests.loading import loads  # noqa: F401
