@@ -357,7 +357,10 @@ Resources:
                   - &runs {Fn::Sub: "${Bucket.Arn}/runs/*"}
                   - &dictionaries {Fn::Sub: "${Bucket.Arn}/dictionaries/*"}
                   - &uploads {Fn::Sub: "${Bucket.Arn}/uploads/*"}
-              - {Effect: Allow, Action: &write [s3:PutObject, s3:AbortMultipartUpload], Resource: [*runs, *uploads]}
+              - Effect: Allow
+                Action: &write [s3:PutObject, s3:AbortMultipartUpload]
+                # Beside a version it keeps only the differences that it has worked out.
+                Resource: [*runs, *uploads, {Fn::Sub: "${Bucket.Arn}/dictionaries/*/*/*/*/since/*"}]
 
   DispatcherRole: # Beside sending hints, it takes the drops whose events were lost.
     Type: AWS::IAM::Role

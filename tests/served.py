@@ -26,8 +26,8 @@ class Served:
 
     @property
     def env(self):
-        """For `almanac` commands that talk to it."""
-        return os.environ | {"ALMANAC_URL": self.url, "ALMANAC_TOKEN": self.token}
+        """For `almanac` commands and AWS clients that talk to it."""
+        return os.environ | {"ALMANAC_URL": self.url, "ALMANAC_TOKEN": self.token, "AWS_ENDPOINT_URL": self.aws_url}
 
     def start(self):
         """After `kill`, it starts again on the same ports and folder."""

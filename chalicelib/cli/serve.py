@@ -27,9 +27,11 @@ def serve(
 ) -> None:
     """Run the whole system on this machine, with no AWS account."""
     from chalicelib.local.server import running
+    from chalicelib.stack.parameters import settle
 
     given = os.environ.get("ALMANAC_TOKEN", "").strip() or None
-    parameters = {name: os.environ[variable] for variable, name in _SETTINGS.items() if variable in os.environ}
+    settings = {name: os.environ[variable] for variable, name in _SETTINGS.items() if variable in os.environ}
+    parameters = {name: value for name, value in settle(settings, {}).items() if name in settings}
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())

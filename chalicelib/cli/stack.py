@@ -79,7 +79,7 @@ def deploy(
         "SecurityGroups": security_groups,
         "UploaderTenant": uploader_tenant,
     }
-    given = {name: ",".join(str(text).replace(",", " ").split()) for name, text in options.items() if text is not None}
+    given = {name: str(text) for name, text in options.items() if text is not None}
     with plain_errors():
         account = Account(stack, region)
         made = deploy_stack(account, given, _runtime(python), lambda line: typer.echo(line, err=True))

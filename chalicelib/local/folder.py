@@ -1,4 +1,4 @@
-"""The data folder: two SQLite files, the objects' bytes and the key. docs/local.md describes its format."""
+"""The data folder: three SQLite files, the objects' bytes and the key. docs/local.md describes its format."""
 
 import os
 import secrets

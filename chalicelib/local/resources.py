@@ -35,7 +35,7 @@ class Resources:
         """`url` is where this AWS answers. `parameters` go over the stack's defaults and local mode's."""
         self._url = url
         self._values: dict[str, Any] = {
-            **{name: str(parameter["Default"]) for name, parameter in _template()["Parameters"].items()},
+            **{name: parameter["Default"] for name, parameter in _template()["Parameters"].items()},
             **PARAMETERS,
             **(parameters or {}),
             "AWS::AccountId": ACCOUNT,

@@ -5,12 +5,11 @@ from typing import NamedTuple
 
 from botocore.exceptions import ClientError
 
+from chalicelib.engine.dispatcher import last_pulse
 from chalicelib.stack.account import Account, Stack
-from chalicelib.store.item import bound
 
 _LANES = ("worker", "converter")
 _ENOUGH_CONCURRENCY = 100
-_SHARDS_PROBED = 16
 
 
 class Finding(NamedTuple):
@@ -64,11 +63,10 @@ def _table(account: Account, stack: Stack) -> Iterator[Finding]:
 
 
 def _shards(account: Account, stack: Stack) -> Iterator[Finding]:
-    """The CloudFormation console lets an operator lower the number, though `almanac deploy` does not."""
+    """The CloudFormation console or a rollback can lower the number, though `almanac deploy` does not."""
     account.open_table(stack)
-    shards = int(stack.parameters["Shards"])
-    if any(list(bound().by_due.query(str(shard), limit=1)) for shard in range(shards, shards + _SHARDS_PROBED)):
-        yield Finding(f"Work is stranded beyond the stack's {shards} shards", "Set Shards back to its highest value.")
+    if (most := last_pulse().shards) > int(stack.parameters["Shards"]):
+        yield Finding(f"Shards was lowered from {most}, so lists lack some runs", f"Deploy with --shards {most}.")
 
 
 def _bucket(account: Account, stack: Stack) -> Iterator[Finding]:
@@ -111,7 +109,7 @@ _CHECKS: dict[str, Callable[[Account, Stack], Iterator[Finding]]] = {
     "The minute rule and the queue triggers are on": _triggers,
     "There are no dead letters": _dead_letters,
     "The table has TTL and point-in-time recovery": _table,
-    "No work lies beyond the last shard": _shards,
+    "Shards was never lowered": _shards,
     "The bucket is versioned and announces drops": _bucket,
     "Alarm mail can be sent": _mail,
     "The stack's alarms are quiet, and somebody hears them": _alarms,

@@ -1,8 +1,6 @@
 """Creating or updating the stack."""
 
-import ipaddress
 import json
-import re
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -11,8 +9,8 @@ from typing import Any
 
 from botocore.exceptions import ClientError
 
-from chalicelib.model.errors import AlmanacError, Conflict, Invalid
-from chalicelib.stack import archive, project, template
+from chalicelib.model.errors import AlmanacError, Conflict
+from chalicelib.stack import archive, parameters, template
 from chalicelib.stack.account import Account, Stack
 
 POLL_SECONDS = 3.0
@@ -25,7 +23,10 @@ Report = Callable[[str], None]
 def deploy(account: Account, given: Mapping[str, str], runtime: archive.Runtime, report: Report) -> Stack:
     """A parameter that is not `given` keeps its value."""
     old = account.stack()
-    parameters = settle_parameters(given, old)
+    before = dict(old.parameters) if old else {}
+    if old and old.status == _NEVER_MADE:
+        before["Shards"] = given.get("Shards", before.get("Shards", "1"))  # Nothing was stored in them.
+    values = parameters.settle(given, before)
     _check_state(account, old)
     bucket = _CodeBucket(account)
     with tempfile.TemporaryDirectory() as folder:
@@ -36,7 +37,7 @@ def deploy(account: Account, given: Mapping[str, str], runtime: archive.Runtime,
     request = {
         "StackName": account.stack_name,
         "TemplateURL": bucket.put_template(template.build(code_uri, runtime.name), code.digest),
-        "Parameters": [{"ParameterKey": name, "ParameterValue": value} for name, value in parameters.items()],
+        "Parameters": [{"ParameterKey": name, "ParameterValue": value} for name, value in values.items()],
         "Capabilities": _CAPABILITIES,
     }
     formation = account.client("cloudformation")
@@ -54,28 +55,6 @@ def deploy(account: Account, given: Mapping[str, str], runtime: archive.Runtime,
             return old
         raise
     return _follow(account, id, seen, report)
-
-
-def settle_parameters(given: Mapping[str, str], old: Stack | None) -> dict[str, str]:
-    """Every parameter's value. A bad one is refused here, before minutes of packaging and CloudFormation."""
-    declared = project.read_yaml("resources.yaml")["Parameters"]
-    before = old.parameters if old else {}
-    values = {name: given.get(name, before.get(name, str(each["Default"]))) for name, each in declared.items()}
-    for name, value in values.items():
-        if not re.fullmatch(declared[name].get("AllowedPattern", ".*"), value):
-            raise Invalid(f"'{value}' is no value for {name}. {declared[name]['Description']}")
-    if old and old.status != _NEVER_MADE and int(values["Shards"]) < int(before.get("Shards", 1)):
-        raise Invalid(
-            f"The stack has {before['Shards']} shards; with fewer, work and lists in the others would be lost"
-        )
-    if bool(values["Subnets"]) != bool(values["SecurityGroups"]):
-        raise Invalid("Subnets and security groups go together: give both, or neither")
-    for network in filter(None, values["AllowNetworks"].split(",")):
-        try:
-            ipaddress.ip_network(network, strict=False)
-        except ValueError as error:
-            raise Invalid(f"AllowNetworks: {error}") from error
-    return values
 
 
 def _check_state(account: Account, old: Stack | None) -> None:

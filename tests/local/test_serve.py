@@ -103,7 +103,7 @@ def test_requests_at_once_each_get_their_own_answer(server):
         assert list(pool.map(create, range(64))) == [f"job {number}" for number in range(64)]
 
 
-def test_a_second_server_is_refused_the_folder_and_the_port(server, tmp_path):
+def test_a_busy_folder_a_busy_port_and_a_bad_setting_are_refused(server, tmp_path, monkeypatch):
     def start(*options):
         command = [sys.executable, "-m", "chalicelib.cli.main", "serve", *map(str, options)]
         done = subprocess.run(command, capture_output=True, text=True, timeout=100)
@@ -112,6 +112,8 @@ def test_a_second_server_is_refused_the_folder_and_the_port(server, tmp_path):
 
     assert "Another server is using" in start("--port", 0, "--data-dir", server.data_dir)
     assert f"Port {server.port} is in use" in start("--port", server.port, "--data-dir", tmp_path)
+    monkeypatch.setenv("ALMANAC_ALLOW_NETWORKS", "127.0.0.0/8, 10.0.0.0/99")
+    assert "10.0.0.0/99" in start("--port", 0, "--data-dir", tmp_path)
 
 
 def test_what_was_acknowledged_survives_kill_9(tmp_path):

@@ -100,11 +100,12 @@ def test_a_batch_that_fails_in_part_returns_only_that_part(lambdas, receiver):
     lambdas.json("POST", "/jobs", json={"id": "call", "name": "Call", "schedule": schedule, "steps": [step]})
     run = lambdas.json("POST", "/jobs/call/runs")
     assert lambdas.deliver("worker", ["not JSON", *lambdas.take("worker")]) == ["not JSON"]
-    assert heavy(lambdas) == [] and run["id"] in [line.get("runId") for line in lambdas.log]
+    assert {name.partition(".")[0] for name in heavy(lambdas)} <= {"chardet"}  # requests imports it.
+    assert run["id"] in [line.get("runId") for line in lambdas.log]
     assert re.fullmatch(r"/\d{4}", receiver.requests[0].path)
 
 
 def test_the_console_and_the_docs_are_served(lambdas):
-    for path in ("/", "/docs", "/openapi.json"):
+    for path in ("/", "/docs/swagger-ui-bundle.min.js", "/openapi.json"):
         status, _, body = lambdas.request("GET", path)
         assert status == 200 and len(body) > 300, path

@@ -4,8 +4,10 @@ Each request and each scripted answer is still checked against botocore's descri
 """
 
 import json
+import os
 import re
 from datetime import UTC, datetime
+from unittest.mock import patch
 
 import pytest
 from botocore.exceptions import ClientError
@@ -219,12 +221,13 @@ def test_doctor_names_what_is_wrong_with_the_stack(doctor, account, operation, a
     assert status == finding.startswith("FAIL")
 
 
-def test_doctor_finds_dead_letters_and_stranded_work(world, doctor):
+def test_doctor_finds_dead_letters_and_lowered_shards(world, doctor):
     world.cloud.other_queues.send("almanac-worker-dead", "x")
-    bound()("p", "s", kind="k", format=1, rev="1", doc="{}", dueShard="3", dueAt=1).save()
+    with patch.dict(os.environ, ALMANAC_SHARDS="4"):
+        world.tick()
     assert doctor("--stack", "almanac") == (
         1,
-        ["FAIL Dead letters in almanac-worker-dead: 1", "FAIL Work is stranded beyond the stack's 1 shards"],
+        ["FAIL Dead letters in almanac-worker-dead: 1", "FAIL Shards was lowered from 4, so lists lack some runs"],
     )
 
 
