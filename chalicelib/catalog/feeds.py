@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from chalicelib.model.profile import Target
 from chalicelib.model.record import Key, Record, derive_id
+from chalicelib.outbound.faults import shown
 from chalicelib.store import table
 
 MAX_BASES = 5  # A target that may hold any of more versions than this gets a full one.
@@ -27,7 +28,7 @@ class Feed(Record, kw_only=True):
     tenant: str
     code: str
     id: str
-    address: str
+    address: str  # Without its query, which may hold a token.
     received: int | None = None  # The last version known to have arrived whole.
     doubts: tuple[int, ...] = ()  # Later ones whose last batch went out without a clear yes: it may hold any of them.
     sending: Sending | None = None
@@ -52,8 +53,8 @@ def id_of(target: Target) -> str:
 
 
 def of(tenant: str, code: str, target: Target) -> Feed:
-    address = target.url if target.type == "http" else f"queue:{target.queue or target.exchange}"
-    blank = Feed(tenant=tenant, code=code, id=id_of(target), address=address or "")
+    address = shown(target.url or "") if target.type == "http" else f"queue:{target.queue or target.exchange}"
+    blank = Feed(tenant=tenant, code=code, id=id_of(target), address=address)
     return table.get(Feed, blank.key) or blank
 
 

@@ -19,6 +19,7 @@ from chalicelib.model.outcome import Context, Done, Fail, Outcome, Progress
 from chalicelib.model.profile import Profile, Source
 from chalicelib.model.record import derive_id
 from chalicelib.model.step import InnerStep, LoadStep
+from chalicelib.outbound.faults import shown
 from chalicelib.steps import publish
 from chalicelib.store import bucket, secrets
 
@@ -129,13 +130,13 @@ class _Load:
         order = self.order
         if not order.url or (order.file and bucket.find(order.file)):
             self._download_own_file()
-            self.report["file"] = {"name": order.filename, "size": self.path.stat().st_size, "url": order.url}
+            self._report_file(order.filename, self.path.stat().st_size)
             with self.path.open("rb") as file:
                 return replace(origin, sha256=file_digest(file, "sha256").hexdigest())
 
         from chalicelib.outbound.download import download
 
-        self.report["file"] = {"name": None, "size": None, "url": order.url}
+        self._report_file(None, None)
         headers = secrets.unseal_headers(self.run.tenant, order.headers)
         headers = {name: template.render_header(value, self.context.scope) for name, value in headers.items()}
         origin = replace(origin, url=derive_id(order.url, sorted(order.headers.items())))
@@ -153,8 +154,13 @@ class _Load:
         if fetched is None:
             return same
         self.order = replace(order, file=None, filename=fetched.filename)
-        self.report["file"] = {"name": fetched.filename, "size": fetched.size, "url": order.url}
+        self._report_file(fetched.filename, fetched.size)
         return replace(origin, sha256=fetched.sha256, etag=fetched.etag, last_modified=fetched.last_modified)
+
+    def _report_file(self, name: str | None, size: int | None) -> None:
+        """A query may hold a token. Only a job's is shown, as the job shows it anyway."""
+        url = self.order.url
+        self.report["file"] = {"name": name, "size": size, "url": shown(url) if url and not self.order.polled else url}
 
     def _download_own_file(self) -> None:
         if self.path.exists():

@@ -50,6 +50,14 @@ def test_a_secret_that_a_source_or_a_target_echoes_is_in_no_answer_alarm_or_file
     assert "hunter2" not in repr(seen)
 
 
+def test_a_token_in_an_address_given_with_a_request_is_not_shown(loads):
+    source, target = loads.server.on("/rates", csv({"006": 1})), loads.server.url + "/in"
+    addresses = {"url": f"{source}?token=hunter2", "target": {"url": f"{target}?token=hunter2"}}
+    assert loads.start("/now/profile", type="SERVER", code="rates", **addresses)["file"]["url"] == source
+    assert ok(loads.api.get("/dictionaries/rates"))["deliveries"][0]["target"] == target
+    assert [request.path for request in loads.server.requests] == ["/rates?token=hunter2", "/in?token=hunter2"]
+
+
 def test_a_draft_can_be_saved_and_loaded_as_it_is(loads):
     content = csv({"006": "1.5", "009": "2"})
     draft = ok(loads.api.post("/profiles/draft", files={"file": content}))
