@@ -6,9 +6,12 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+import duckdb
+
 from chalicelib.catalog import disk, shelf
 from chalicelib.catalog.dictionaries import Version
 from chalicelib.catalog.shelf import Table
+from chalicelib.model.errors import TooLarge
 from chalicelib.model.outcome import Context
 from chalicelib.tables import diff, records, sql
 from chalicelib.tables.query import Query
@@ -38,7 +41,10 @@ def desk(step: Context | None = None) -> Iterator[Desk]:
         stop.watch(db)
         if step:
             step.on_stop(stop.stop)
-        yield Desk(db, folder, stop)
+        try:
+            yield Desk(db, folder, stop)
+        except duckdb.OutOfMemoryException as error:
+            raise TooLarge("This needs more memory or disk than there is; ask for fewer columns or rows") from error
 
 
 def page(

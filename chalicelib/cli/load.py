@@ -85,7 +85,8 @@ def follow(client: Client, run: dict[str, Any]) -> dict[str, Any]:
 
 
 def _send_file(client: Client, route: str, fields: dict[str, Any], file: BinaryIO) -> Any:
-    name, size = Path(file.name).name, os.fstat(file.fileno()).st_size
+    name = os.fsencode(Path(file.name).name).decode(errors="replace")
+    size = os.fstat(file.fileno()).st_size
     limits.check_size(size)
     if size <= _IN_A_REQUEST:
         form = {key: value if isinstance(value, str) else exact.dumps(value) for key, value in fields.items()}

@@ -52,7 +52,14 @@ class Query:
         """The position and JSON of each record that follows the one at position `after`."""
         rows = self.relation(parts, *([] if after is None else [self._past(db, parts, after)]))
         json = records.json_text(self.schema.fields)
-        return db.execute(f"SELECT {POSITION}, {json} FROM ({rows} LIMIT {limit} OFFSET {skip})").fetchall()
+        rows = f"({rows} LIMIT {limit} OFFSET {skip})"
+        if not self.order:
+            return db.execute(f"SELECT {POSITION}, {json} FROM {rows}").fetchall()
+        # Sorting whole records would take memory by their width, so only their positions are sorted.
+        positions = [position for (position,) in db.execute(f"SELECT {POSITION} FROM {rows}").fetchall()]
+        chosen = f"{POSITION} IN ({', '.join(map(str, positions)) or 'NULL'})"
+        texts = dict(db.execute(f"SELECT {POSITION}, {json} FROM {parts} WHERE {chosen}").fetchall())
+        return [(position, texts[position]) for position in positions]
 
     def _past(self, db: sql.Connection, parts: str, position: int) -> str:
         """A table never changes, so a position is enough to find again the values at which a page ended."""

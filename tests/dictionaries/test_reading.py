@@ -165,6 +165,14 @@ def test_a_large_export_or_diff_is_a_run_and_the_same_request_then_answers(thing
     assert len(things.listed("/now")) == 2
 
 
+def test_a_table_of_a_thousand_columns_can_be_ordered(loads, monkeypatch):
+    monkeypatch.undo()
+    rows = [[f"c{column}" for column in range(1000)], *([f"r{row:04d}"] + ["x"] * 999 for row in range(1100))]
+    loads.load("\n".join(map(",".join, rows)).encode(), code="wide", profile={"fields": [{"name": n} for n in rows[0]]})
+    page = ok(loads.api.get("/dictionaries/wide/items?orderBy=-c0&limit=1000"))
+    assert [record["c0"] for record in page["items"][:2]] == ["r1099", "r1098"]
+
+
 def test_no_answer_passes_the_limit_of_a_lambda(loads):
     rows = b"".join(b"%d,%s,1\n" % (id, "я".encode() * 450_000) for id in range(8))
     upload = loads.upload(b"id,name,rate\n" + rows)["uploadId"]
