@@ -80,6 +80,7 @@ Resources:
         - {AttributeName: ownerList, AttributeType: S}
         - {AttributeName: statusList, AttributeType: S}
         - {AttributeName: kindList, AttributeType: S}
+        - {AttributeName: dateList, AttributeType: S}
         - {AttributeName: listOrder, AttributeType: S}
       KeySchema: [{AttributeName: pk, KeyType: HASH}, {AttributeName: sk, KeyType: RANGE}]
       GlobalSecondaryIndexes:
@@ -97,6 +98,9 @@ Resources:
           Projection: {ProjectionType: KEYS_ONLY}
         - IndexName: kind
           KeySchema: [{AttributeName: kindList, KeyType: HASH}, {AttributeName: listOrder, KeyType: RANGE}]
+          Projection: {ProjectionType: KEYS_ONLY}
+        - IndexName: date
+          KeySchema: [{AttributeName: dateList, KeyType: HASH}, {AttributeName: listOrder, KeyType: RANGE}]
           Projection: {ProjectionType: KEYS_ONLY}
 
   Bucket:

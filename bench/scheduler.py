@@ -36,7 +36,7 @@ class Result(NamedTuple):
 
 class Installation:
     def __init__(self, url: str, token: str | None) -> None:
-        self.url, self.session = url, requests.Session()
+        self.url, self.token, self.session = url, token, requests.Session()
         self.session.trust_env = False
         self.session.headers["Authorization"] = f"Bearer {token}"
         self.aws_seconds: list[float] = []

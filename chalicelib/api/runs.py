@@ -1,22 +1,21 @@
 """/runs."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
-from itertools import takewhile
-from typing import Any, get_args
+from typing import Any
 
 from pydantic import ConfigDict, Field
 
 from chalicelib.api.paging import Page, PageQuery, page_of
 from chalicelib.api.router import Request, route
 from chalicelib.engine import jobs, runs
+from chalicelib.engine.search import Search
 from chalicelib.model import filters
 from chalicelib.model.clock import Instant, iso, iso_or_none, to_instant
 from chalicelib.model.errors import Conflict, Invalid, NotFound
-from chalicelib.model.run import Cause, Event, Level, Run, Status
+from chalicelib.model.run import SETBACKS, Cause, Event, Level, Run, Status
 from chalicelib.model.schedule import Bizdate
 from chalicelib.model.spec import Id, Spec
-from chalicelib.store import table
 
 MAX_RETRIED = 200
 
@@ -82,7 +81,7 @@ def list_runs(request: Request, query: RunQuery) -> Page[RunView]:
 def retry_runs(request: Request, body: RetryRequest) -> Page[RunView]:
     """Retry the failed runs that match, or those with the `status` given. Repeat with `cursor` while there is one."""
     body.status = body.status or "failed"
-    if body.status not in ("failed", "skipped", "cancelled"):
+    if body.status not in SETBACKS:
         raise Invalid("status: only failed, skipped and cancelled runs can be retried")
     page = runs_page(request, body, lambda run: not body.filter or filters.matches(body.filter, render(run).dump()))
     found, page.items = page.items, []
@@ -172,29 +171,20 @@ def events_page(run: Run, query: PageQuery) -> Page[EventView]:
 
 
 def runs_page(request: Request, query: RunQuery, also: Callable[[Run], bool] = lambda _: True) -> Page[RunView]:
+    bizdate = query.bizdate.isoformat() if query.bizdate else None
+
     def keep(run: Run) -> bool:
         return (
             not run.deleted
             and request.sees(run.project)
             and query.status in (None, run.status)
             and query.job_id in (None, run.job_id)
-            and (query.bizdate is None or query.bizdate.isoformat() == run.bizdate)
+            and bizdate in (None, run.bizdate)
             and also(run)
         )
 
-    return page_of(query, _candidates(request.tenant, query), lambda run: run.order, render, keep)
-
-
-def _candidates(tenant: str, query: RunQuery) -> Iterator[Run]:
-    """From whichever index holds the fewest runs that do not match."""
-    bounds = [query.after, f"{to_instant(query.until):015d}" if query.until else None]
-    after = min(filter(None, bounds), default=None)
-    page = query.limit + 1
-    job = jobs.get(tenant, query.job_id) if query.job_id else None
-    if job and query.status in (None, "succeeded"):
-        lines = table.entries("owner", [Run.group(tenant, job.born)], after=after, reverse=True, page=page)
-    else:
-        groups = [Run.group(tenant, status) for status in ([query.status] if query.status else get_args(Status))]
-        lines = table.entries("status", groups, after=after, reverse=True, page=page)
-    earliest = f"{to_instant(query.since):015d}" if query.since else ""
-    return table.listed(Run, takewhile(lambda line: line.order >= earliest, lines), page)
+    job = jobs.get(request.tenant, query.job_id) if query.job_id else None
+    since, until = (to_instant(moment) if moment else None for moment in (query.since, query.until))
+    search = Search(request.tenant, job.born if job else None, query.status, bizdate, since, until)
+    candidates = search.candidates(query.after, query.limit + 1)
+    return page_of(query, candidates, lambda run: run.order, render, keep)

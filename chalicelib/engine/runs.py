@@ -6,6 +6,7 @@ from typing import Any
 
 from chalicelib.engine import claims, commits, locks, transitions
 from chalicelib.engine.core import Engine
+from chalicelib.engine.search import Search
 from chalicelib.model.clock import to_datetime
 from chalicelib.model.errors import Conflict, Invalid, NotFound
 from chalicelib.model.job import Job, StoredJob
@@ -57,8 +58,7 @@ def find(tenant: str, id: str) -> Run:
 
 def of_job(tenant: str, born: str, after: str | None = None, page: int = 100) -> Iterator[Run]:
     """Newest first."""
-    lines = table.entries("owner", [Run.group(tenant, born)], after=after, reverse=True, page=page)
-    return (run for run in table.listed(Run, lines, page) if not run.deleted)
+    return (run for run in Search(tenant, born).candidates(after, page) if not run.deleted)
 
 
 def retry(engine: Engine, tenant: str, id: str) -> Run:

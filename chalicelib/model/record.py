@@ -7,7 +7,7 @@ from typing import ClassVar, Literal, NamedTuple
 from msgspec import Struct
 
 Lane = Literal["worker", "converter"]  # Which Lambda attends to it. Only the converter has the memory for files.
-ListIndex = Literal["owner", "status", "kind"]
+ListIndex = Literal["owner", "status", "kind", "date"]
 
 DEFAULT_PRIORITY = 5
 

@@ -1,10 +1,11 @@
 """A run: one execution of a job's steps, with its log."""
 
+from datetime import date
 from typing import Any, Literal
 
 from msgspec import Struct, field
 
-from chalicelib.model.clock import DAY
+from chalicelib.model.clock import DAY, HOUR
 from chalicelib.model.job import Job
 from chalicelib.model.record import Due, Key, Lane, ListIndex, Listing, Pace, Record
 from chalicelib.model.step import InnerStep, Step
@@ -14,6 +15,7 @@ Cause = Literal["schedule", "manual", "backfill", "upstream", "signal", "record"
 Level = Literal["info", "warning", "error"]
 
 FINAL: frozenset[Status] = frozenset({"succeeded", "failed", "skipped", "cancelled"})
+SETBACKS: tuple[Status, ...] = ("failed", "skipped", "cancelled")
 RETENTION = 30 * DAY
 MAX_EVENTS = 100
 MAX_MESSAGE = 1000
@@ -40,6 +42,12 @@ class Backfill(Struct):
     id: str
     jobs: list[str]  # Of these upstreams, only this backfill's own runs count.
     lane: int
+
+
+def usual_span(bizdate: str) -> tuple[int, int]:
+    """When that date is today in some time zone. A run scheduled outside it is found through the `date` index."""
+    midnight = (date.fromisoformat(bizdate) - date(1970, 1, 1)).days * DAY
+    return midnight - 14 * HOUR, midnight + DAY + 12 * HOUR
 
 
 class Run(Record, kw_only=True):
@@ -69,6 +77,7 @@ class Run(Record, kw_only=True):
     gated: bool = False  # Its gates have yet to open.
     overdue: bool = False  # The alarm for its deadline has gone out.
     waiting_for: tuple[str, ...] = ()
+    cut_short: int | None = None  # When the `wait` step that it was cancelled in would have ended.
     attempt: int = 0
     failures: int = 0  # In a row, since the run last got on.
     losses: int = 0  # The same for lost workers and AWS faults, which are not held against `retry.attempts`.
@@ -97,8 +106,13 @@ class Run(Record, kw_only=True):
         return Key(f"RUN#{tenant}#{id}")
 
     @staticmethod
-    def group(tenant: str, status_or_born: str) -> str:
-        return f"RUNS#{tenant}#{status_or_born}"
+    def group(tenant: str, name: str) -> str:
+        return f"RUNS#{tenant}#{name}"
+
+    @staticmethod
+    def job_group(tenant: str, born: str, status: Status) -> str:
+        """Setbacks are listed apart, as they are searched for. A run that goes well never moves, which saves writes."""
+        return Run.group(tenant, f"{born}#{status}" if status in SETBACKS else born)
 
     @property
     def key(self) -> Key:
@@ -128,7 +142,10 @@ class Run(Record, kw_only=True):
             return None
         groups: dict[ListIndex, str] = {"status": self.group(self.tenant, self.status)}
         if self.born:
-            groups["owner"] = self.group(self.tenant, self.born)
+            groups["owner"] = self.job_group(self.tenant, self.born, self.status)
+        first, end = usual_span(self.bizdate)
+        if not first <= self.scheduled_at < end:
+            groups["date"] = self.group(self.tenant, self.bizdate)
         if self.load is not None:
             groups["kind"] = f"LOADS#{self.tenant}"
         return Listing(self.order, groups)

@@ -67,9 +67,11 @@ class Item(Model):
     ownerList = UnicodeAttribute(null=True)
     statusList = UnicodeAttribute(null=True)
     kindList = UnicodeAttribute(null=True)
+    dateList = UnicodeAttribute(null=True)
     by_owner = _index("owner", "ownerList", "listOrder")
     by_status = _index("status", "statusList", "listOrder")
     by_kind = _index("kind", "kindList", "listOrder")
+    by_date = _index("date", "dateList", "listOrder")
 
 
 def bound() -> type[Item]:
