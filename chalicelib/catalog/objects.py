@@ -13,6 +13,7 @@ from chalicelib.store import table
 
 MAX_BYTES = 100_000
 MAX_ID = 500
+ERRORS = "SystemExceptions"  # Where jobs with `recordErrors` put their errors.
 
 Fields = dict[str, Any]
 

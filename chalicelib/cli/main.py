@@ -1,5 +1,6 @@
 """The `almanac` command. Only the module of the command that is called gets imported, so each starts quickly."""
 
+import io
 import os
 import sys
 from importlib import import_module
@@ -48,6 +49,8 @@ def build(names: list[str]) -> typer.Typer:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # Whatever the locale: records and JSON can hold any script.
     called = [name for name in sys.argv[1:2] if name in COMMANDS]
     try:
         build(called or list(COMMANDS))(prog_name="almanac")

@@ -19,7 +19,6 @@ from chalicelib.model.run import Run, Subject
 from chalicelib.store import table
 
 MAX_DEPTH = 10
-ERRORS = "SystemExceptions"
 _BATCH = 250
 
 Entry = tuple[str, str, dict[str, Any]]  # The kind of change, the record's id and its fields.
@@ -85,7 +84,9 @@ def record_error(engine: Engine, error: Chore) -> None:
     fields = {"id": error.id, **error.args["fields"]}
 
     def attempt() -> None:
-        if writes := objects.put(error.tenant, ERRORS, error.id, lambda _: fields, engine.now, error.args["depth"])[1]:
+        if writes := objects.put(
+            error.tenant, objects.ERRORS, error.id, lambda _: fields, engine.now, error.args["depth"]
+        )[1]:
             engine.commit(*writes)
 
     table.persist(attempt)

@@ -62,11 +62,13 @@ def download(
             path.unlink(missing_ok=True)
             raise
     found = response.headers
+    modified = _validator(found.get("Last-Modified"))
     return Download(
         size=size,
         sha256=sha256,
         etag=_validator(found.get("ETag")),
-        last_modified=_validator(found.get("Last-Modified")),
+        # It counts whole seconds, so one from this very second would hide a further change in it.
+        last_modified=None if modified == found.get("Date") else modified,
         filename=_filename(found.get("Content-Disposition", ""), final_url, url),
         content_type=found.get("Content-Type"),
     )

@@ -56,6 +56,12 @@ def test_an_unchanged_file_is_not_fetched_again(fetch, server):
     assert (sent["If-None-Match"], sent["If-Modified-Since"], sent["X-Key"]) == ('"1"', "then", "k")
 
 
+def test_a_file_written_in_the_second_of_its_fetch_has_no_date_to_trust(fetch):
+    now = b"Mon, 04 Jan 2027 12:00:00 GMT"
+    answer = Raw([b"HTTP/1.1 200 OK\r\nDate: %s\r\nLast-Modified: %s\r\nContent-Length: 1\r\n\r\na" % (now, now)])
+    assert fetch(answer).last_modified is None
+
+
 @pytest.mark.parametrize(
     ("answer", "error", "words"),
     [
