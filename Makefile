@@ -8,6 +8,7 @@ install: .venv/installed
 .venv/installed: pyproject.toml requirements.txt requirements-cli.txt requirements-dev.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable '.[dev]'
+	$(BIN)/python -m compileall -q chalicelib
 	touch $@
 
 demo: install

@@ -1,10 +1,10 @@
-"""Seeded inputs for the conversion benchmark: one table of ten columns, in each format."""
+"""Seeded inputs for the conversion benchmark: one table of ten columns, in each format and each untidy form."""
 
 import csv
+import io
 import json
 import random
 from datetime import date, timedelta
-from pathlib import Path
 from xml.sax.saxutils import escape
 
 import xlsxwriter
@@ -21,8 +21,7 @@ TYPES = {
     "rate": "number",
     "note": "string",
 }
-PATTERN = r"\d{8}"
-RULES = {"id": {"required": True}, "code": {"required": True, "pattern": PATTERN}, "price": {"minimum": 0}}
+RULES = {"id": {"required": True}, "code": {"required": True, "pattern": r"\d{8}"}, "price": {"minimum": 0}}
 PROFILE = {
     "fields": [{"name": name, "type": type, "constraints": RULES.get(name, {})} for name, type in TYPES.items()],
     "primaryKey": ["id"],
@@ -54,26 +53,31 @@ def text(value):
     return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
 
 
-def write_csv(path, count, encoding="utf-8", title=False, bad_row=None):
-    with path.open("w", encoding=encoding, newline="") as file:
-        if title:
-            file.write("Price list\n\n")
-        writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(TYPES)
-        for row in rows(count):
-            if bad_row and row[0] == count // 2:
-                if bad_row == "quote":
-                    file.write(f'{row[0]},{row[1]},"Smith" & sons,Oslo,1.00,1,2020-01-01,true,1.0,\n')
-                    continue
-                row = [*row, "one", "too many"] if bad_row == "wide" else [*row[:4], "n/a", *row[5:]]
-            writer.writerow(map(text, row))
+def csv_text(count, spell=lambda row: row, **dialect):
+    output = io.StringIO()
+    writer = csv.writer(output, **{"lineterminator": "\n", **dialect})
+    writer.writerow(TYPES)
+    writer.writerows(map(text, spell(row)) for row in rows(count))
+    return output.getvalue()
+
+
+def in_russian_excel(row):
+    """Decimal commas, dotted dates and the local words for true and false."""
+    price, quantity, since, active, rate = row[4:9]
+    truth = "ИСТИНА" if active else "ЛОЖЬ"
+    return [*row[:4], price.replace(".", ","), quantity, f"{since:%d.%m.%Y}", truth, rate.replace(".", ","), row[9]]
+
+
+def with_line(content, line):
+    """The CSV with one more line in its middle."""
+    middle = content.index("\n", len(content) // 2) + 1
+    return content[:middle] + line + "\n" + content[middle:]
 
 
 def write_json(path, count):
     def member(name, value):
-        return f'"{name}": ' + (
-            value if TYPES[name] == "number" else json.dumps(value, ensure_ascii=False, default=str)
-        )
+        written = value if TYPES[name] == "number" else json.dumps(value, ensure_ascii=False, default=str)
+        return f'"{name}": {written}'
 
     records = ("{" + ", ".join(map(member, TYPES, row)) + "}" for row in rows(count))
     path.write_text("[\n" + ",\n".join(records) + "\n]\n", "utf-8")
@@ -96,37 +100,11 @@ def write_xlsx(path, count):
             sheet.write_row(row[0], 0, [*row[:4], float(row[4]), *row[5:8], float(row[8]), row[9]])
 
 
-def write_repeated(path, source, times):
-    """The rows of `source` again and again under new keys, which is far quicker than drawing them."""
-    header, *lines = source.read_bytes().splitlines(keepends=True)
+def write_repeated(path, content, times):
+    """The CSV's rows again and again under new keys, which is far quicker than drawing them."""
+    header, *lines = content.encode().splitlines(keepends=True)
+    tails = [line[line.index(b",") :] for line in lines]
     with path.open("wb") as file:
         file.write(header)
         for turn in range(times):
-            file.writelines(
-                b"%d%s" % (turn * len(lines) + n, line[line.index(b",") :]) for n, line in enumerate(lines, 1)
-            )
-
-
-def make(folder: Path, name: str) -> Path:
-    """The named input, written on first use."""
-    million = 1_000_000
-    makers = {
-        "100.csv": lambda path: write_csv(path, 100),
-        "1m.csv": lambda path: write_csv(path, million),
-        "1m-cp1251.csv": lambda path: write_csv(path, million, encoding="cp1251"),
-        "1m-title.csv": lambda path: write_csv(path, million, title=True),
-        "1m-bad-value.csv": lambda path: write_csv(path, million, bad_row="value"),
-        "1m-wide-row.csv": lambda path: write_csv(path, million, bad_row="wide"),
-        "1m-stray-quote.csv": lambda path: write_csv(path, million, bad_row="quote"),
-        "10m.csv": lambda path: write_repeated(path, make(folder, "1m.csv"), 10),
-        "100k.xlsx": lambda path: write_xlsx(path, 100_000),
-        "300k.json": lambda path: write_json(path, 300_000),
-        "300k.xml": lambda path: write_xml(path, 300_000),
-    }
-    path = folder / name
-    if not path.exists():
-        folder.mkdir(parents=True, exist_ok=True)
-        unfinished = folder / f"unfinished-{name}"
-        makers[name](unfinished)
-        unfinished.rename(path)
-    return path
+            file.writelines(b"%d%s" % numbered for numbered in enumerate(tails, turn * len(tails) + 1))

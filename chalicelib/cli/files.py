@@ -1,5 +1,6 @@
 """`almanac convert` and `almanac profile`: files in, files out, with no server."""
 
+import gc
 import shutil
 import sys
 import tempfile
@@ -40,6 +41,7 @@ def convert(
     _check_output("--out", out, (*writers.ENDINGS, ".zip"), file)
     _check_output("--rejects", rejects, writers.ENDINGS, file, out)
     spec = _read_profile(profile)
+    gc.freeze()  # The modules live to the end; searching them for garbage takes a tenth of a small file's time.
     with (
         _scratch() as scratch,
         run(_input(file, scratch), spec, scratch, dictionaries=_load(dictionary, scratch)) as result,
@@ -151,7 +153,6 @@ def _deliver(made: Path, path: Path | None) -> None:
 
 def _summary(result: Result) -> str:
     rows = result.rows
-    facts = ", ".join(
-        f"{key} {exact.dumps(value).decode()}" for key, value in result.source.dump().items() if value != '"'
-    )
-    return f"{rows.read:,} rows read: {rows.accepted:,} accepted, {rows.rejected:,} rejected, {rows.filtered:,} filtered out ({facts})"
+    facts = (f"{key} {exact.dumps(value).decode()}" for key, value in result.source.dump().items() if value != '"')
+    counts = f"{rows.accepted:,} accepted, {rows.rejected:,} rejected, {rows.filtered:,} filtered out"
+    return f"{rows.read:,} rows read: {counts} ({', '.join(facts)})"

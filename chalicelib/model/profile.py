@@ -203,7 +203,7 @@ class Profile(Sparse):
         return sorted((looked_up | {key.reference.resource for key in self.foreign_keys}) - {""})
 
     def with_schema(self, table_schema: object) -> "Profile":
-        """This profile, with the fields, types and rules of a Table Schema. Fields of the same name keep their mapping."""
+        """This profile with a Table Schema's fields, types and rules. Fields of the same name keep their mapping."""
         given = table_schema.get("fields") if isinstance(table_schema, dict) else None
         if not isinstance(table_schema, dict) or not isinstance(given, list) or not given:
             raise Invalid("schema: should be a Table Schema, a JSON object with a list of `fields`")

@@ -1,4 +1,4 @@
-"""The archive: a Frictionless Data Package in a zip, with the schema, the profile and the records in the stored form."""
+"""The archive: a zipped Frictionless Data Package, with the schema, the profile and the records as stored."""
 
 import hashlib
 import zipfile

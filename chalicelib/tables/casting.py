@@ -1,7 +1,7 @@
 """A field's text as its type, and the type of a column that has none declared."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from chalicelib.model.profile import ProfileField
@@ -9,8 +9,9 @@ from chalicelib.model.schema import FieldType, SchemaField
 from chalicelib.tables import dates, numbers, records, sql
 from chalicelib.tables.cells import Column
 
-_TRUE = ("true", "1", "yes", "y", "t", "да", "истина")
-_FALSE = ("false", "0", "no", "n", "f", "нет", "ложь")
+# With the words that Excel saves in its other languages.
+_TRUE = ("true", "1", "yes", "y", "t", "да", "истина", "ja", "wahr", "oui", "vrai", "sí", "verdadero", "vero", "是")
+_FALSE = ("false", "0", "no", "n", "f", "нет", "ложь", "nein", "falsch", "non", "faux", "falso", "否")
 _JSON_STRING = r'"(?:[^"\\]|\\.)*"'
 # What a value must look like for its type to be inferred: it prints back as it is, and a double would hold it.
 _INFERRED: dict[FieldType, str] = {
@@ -23,16 +24,22 @@ _INFERRED: dict[FieldType, str] = {
 }
 _SAMPLE_ROWS = 1000
 
+Known = dict[tuple[str, FieldType], bool]  # Whether a text is, in every row, in the stored spelling of a type.
+
 
 @dataclass
 class Mapped:
-    """A field on its way: SQL over `cells` for its text, and for its value, which is NULL where the text does not fit."""
+    """A field on its way: SQL over `cells` for its text, and for its value, NULL where the text does not fit."""
 
     spec: ProfileField
     text: str
     column: Column | None = None  # Its one source column, if it takes that column's text unchanged.
     value: str = ""
     unmatched: str | None = None  # The text that a look-up did not find.
+
+    @property
+    def has_true_numbers(self) -> bool:
+        return bool(self.column and self.column.floats) or self.spec.value is not None
 
     @property
     def field(self) -> SchemaField:
@@ -52,37 +59,39 @@ def is_stored(kind: FieldType, text: str) -> str:
 
 
 def all_hold(db: sql.Connection, conditions: Sequence[str], relation: str = "cells") -> list[bool]:
-    """Whether each condition holds wherever it is not NULL, in one pass."""
-    if not conditions:
-        return []
-    found = sql.row(db, f"SELECT {', '.join(f'bool_and({condition})' for condition in conditions)} FROM {relation}")
-    return [holds is not False for holds in found]
+    """Whether each condition holds wherever it is not NULL. The first rows rule out most that do not."""
+    holding = list(range(len(conditions)))
+    for rows in (f"(FROM {relation} LIMIT {_SAMPLE_ROWS})", relation):
+        if holding:
+            tests = "".join(f", bool_and({conditions[n]})" for n in holding)
+            count, *found = sql.row(db, f"SELECT count(*) {tests} FROM {rows}")
+            holding = [n for n, holds in zip(holding, found, strict=True) if holds is not False]
+            if count < _SAMPLE_ROWS:
+                break
+    return [n in holding for n in range(len(conditions))]
 
 
-def cast(db: sql.Connection, fields: list[Mapped], stored: set[tuple[str, str]]) -> None:
-    """Give each field its value. `stored` has the pairs of text and type already known to need no work."""
-    unknown = [
-        f for f in fields if f.spec.type != "string" and (f.text, f.spec.type) not in stored and _is_plain(f.spec)
-    ]
-    fitting = all_hold(db, [is_stored(f.spec.type, f.text) for f in unknown])
-    stored = stored | {(f.text, f.spec.type) for f, fits in zip(unknown, fitting, strict=True) if fits}
-    done = [f.spec.type == "string" or ((f.text, f.spec.type) in stored and _is_plain(f.spec)) for f in fields]
-    numeric = {
-        n: numbers.Numbers(f.spec, f.text, floats=bool(f.column and f.column.floats) or f.spec.value is not None)
-        for n, f in enumerate(fields)
-        if f.spec.type in ("integer", "number")
-    }
-    for n, column in numeric.items():
-        if not done[n]:
-            column.survey(db)
-    commas = any(column.uses_commas for column in numeric.values())
-    for n, field in enumerate(fields):
-        if done[n] and commas and field.spec.type == "number":  # Beside decimal commas, 1.234 is in doubt.
-            numeric[n].survey(db)
-        elif done[n]:
-            field.value = field.text
-            continue
-        field.value = numeric[n].value(commas) if n in numeric else _value(db, field.spec, field.text)
+def cast(db: sql.Connection, fields: list[Mapped], known: Known, file: Callable[[], numbers.Habits]) -> None:
+    """Give each field its value."""
+    plain = [(f.text, f.spec.type) for f in fields if f.spec.type != "string" and _is_plain(f.spec)]
+    unknown = [pair for pair in plain if pair not in known]
+    known = known | dict(zip(unknown, all_hold(db, [is_stored(kind, text) for text, kind in unknown]), strict=True))
+    for field in fields:
+        spec, text = field.spec, field.text
+        if spec.type == "string" or (_is_plain(spec) and known[text, spec.type] and not _in_doubt(db, field, file)):
+            field.value = text
+        elif spec.type in ("integer", "number"):
+            field.value = numbers.Numbers(spec, text, field.has_true_numbers).value(db, file())
+        else:
+            field.value = _value(db, spec, text)
+
+
+def _in_doubt(db: sql.Connection, field: Mapped, file: Callable[[], numbers.Habits]) -> bool:
+    """Whether a column of nothing but 1.234 and 12 stands in a file whose points may group digits."""
+    spec = field.spec
+    if spec.type != "number" or spec.decimal_char or spec.group_char is not None or field.has_true_numbers:
+        return False
+    return all_hold(db, [numbers.could_be_grouped(field.text)])[0] and (file().commas or file().semicolons)
 
 
 def _is_plain(spec: ProfileField) -> bool:
@@ -119,31 +128,32 @@ def _json(kind: FieldType, text: str) -> str:
     return f"CASE WHEN starts_with({text}, '{opener}') AND json_valid({text}) AND NOT {lax} THEN {minified} END"
 
 
-def infer(db: sql.Connection, fields: list[Mapped], published: dict[str, FieldType]) -> set[tuple[str, str]]:
-    """Set each field's type from every value in its column. Returns the pairs of text and type found to be stored."""
-    options = [(f, kind, test) for f in fields for kind, test in _options(f, published.get(f.spec.name))]
-    # The first rows rule out nearly every type, and the whole file then has few to prove.
-    for relation in (f"(FROM cells LIMIT {_SAMPLE_ROWS})", "cells"):
-        holding = all_hold(db, [test for _, _, test in options], relation)
-        options = [option for option, holds in zip(options, holding, strict=True) if holds]
+def infer(
+    db: sql.Connection, fields: list[Mapped], published: dict[str, FieldType], file: Callable[[], numbers.Habits]
+) -> Known:
+    """Set each field's type from every value in its column."""
+    options = [_options(field, published.get(field.spec.name)) for field in fields]
+    # Each field tries its best type first, so the whole file is seldom asked twice about a column.
+    untyped = [n for n, left in enumerate(options) if left]
+    while untyped:
+        holding = all_hold(db, [options[n][0][1] for n in untyped])
+        failed = [n for n, holds in zip(untyped, holding, strict=True) if not holds]
+        for n in failed:
+            del options[n][0]
+        untyped = [n for n in failed if options[n]]
     filled = sql.row(db, f"SELECT {', '.join(f'count({f.text})' for f in fields)} FROM cells") if fields else ()
-    stored = set()
-    for field, count in zip(fields, filled, strict=True):
+    known: Known = {}
+    for field, left, count in zip(fields, options, filled, strict=True):
         before, native = published.get(field.spec.name), field.column.type if field.column else None
-        kind, test = next(((kind, test) for f, kind, test in options if f is field), ("string", ""))
+        field.spec.type, test = left[0] if left else ("string", "")
         if not count:
-            kind = before or native or "string"
-        elif (
-            kind == "number"
-            and before != kind
-            and not (field.column and field.column.floats)
-            and _are_codes(db, field.text)
-        ):
-            kind = "string"
-        field.spec.type = kind
-        if test != "true" and kind != native:
-            stored.add((field.text, str(kind)))
-    return stored
+            field.spec.type = before or native or "string"
+        elif field.spec.type == "number" != before and not field.has_true_numbers:
+            is_text = _are_codes(db, field.text) or (_in_doubt(db, field, file) and file().commas)
+            field.spec.type, field.spec.decimal_char = ("string", None) if is_text else ("number", ".")
+        if test != "true" and field.spec.type != native:
+            known[field.text, field.spec.type] = True
+    return known
 
 
 def _options(field: Mapped, published: FieldType | None) -> list[tuple[FieldType, str]]:
@@ -174,5 +184,5 @@ def _are_codes(db: sql.Connection, text: str) -> bool:
     padded = f"SELECT DISTINCT {text} AS n FROM cells WHERE contains({text}, '.') AND ends_with({text}, '0')"
     if not sql.row(db, f"{padded} LIMIT 1"):
         return False
-    query = f"SELECT count(*) > count(DISTINCT {value}) FROM (SELECT DISTINCT {text} AS n FROM cells WHERE {text} IS NOT NULL)"
-    return bool(sql.row(db, query)[0])
+    spellings = f"SELECT DISTINCT {text} AS n FROM cells WHERE {text} IS NOT NULL"
+    return bool(sql.row(db, f"SELECT count(*) > count(DISTINCT {value}) FROM ({spellings})")[0])

@@ -24,6 +24,8 @@ class Column:
     type: FieldType | None = None  # Known where the format itself tells text from numbers.
     floats: bool = False  # It holds true numbers, so a point is a decimal point and a long fraction is no code.
     hidden: bool = False  # Read only because a field's `from` asks for it.
+    spare: bool = False  # No header cell is its own, so it is a column only if it holds a value.
+    unreadable: str | None = None  # Why its values cannot be had, which matters only if a field reads it.
 
 
 @dataclass
@@ -32,6 +34,7 @@ class Table:
     first_row: int = 1  # The source row of rowid 0.
     grid: bool = False  # Laid out for people, so blank rows, a repeated header and a total may stand among the records.
     header: Sequence[Sequence[str]] = ()
+    titles: Sequence[Sequence[str]] = ()
     keyed: bool = False  # Records leave out what they lack, so a table of no records has no columns.
     schema: Schema | None = None  # An archive's: its cells are already in the stored form.
 

@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from chalicelib.model.errors import Invalid, TooLarge
 from chalicelib.model.profile import Profile, Source
 from chalicelib.model.schema import Schema, check_known
 from chalicelib.model.spec import Spec
-from chalicelib.tables import casting, mapping, records, rules, sql, tidying
+from chalicelib.tables import casting, mapping, numbers, records, rules, sql, tidying
 from chalicelib.tables.casting import Mapped
 from chalicelib.tables.cells import Reading, Table
 from chalicelib.tables.readers import formats
@@ -119,15 +120,17 @@ def _convert(
 ) -> Result:
     db, profile = reading.db, reading.profile
     filtered = tidying.drop_layout(table, reading)
-    fields, stored = mapping.map_fields(table, reading, dictionaries)
-    if not profile.fields and not table.schema:
-        stored |= casting.infer(db, fields, {field.name: field.type for field in published.fields} if published else {})
+    fields, known = mapping.map_fields(table, reading, dictionaries)
     if not fields:
         raise Invalid("The file holds no records")
-    casting.cast(db, fields, stored)
-    schema = _schema(
-        fields, profile.primary_key or (table.schema.primary_key if table.schema and not profile.fields else [])
-    )
+    texts = [f"c{n}" for n, column in enumerate(table.columns) if not column.floats] or [sql.literal(None)]
+    habits = cache(lambda: numbers.habits(db, texts, semicolons=reading.source.delimiter == ";"))
+    if not profile.fields and not table.schema:
+        types = {field.name: field.type for field in published.fields} if published else {}
+        known |= casting.infer(db, fields, types, habits)
+    casting.cast(db, fields, known, habits)
+    own_key = table.schema.primary_key if table.schema and not profile.fields else []
+    schema = _schema(fields, profile.primary_key or own_key)
 
     parts = [
         f"{f.text} AS t{n}, {f.value} AS v{n}" + (f", {f.unmatched} AS u{n}" if f.unmatched else "")
@@ -145,20 +148,24 @@ def _convert(
         db.execute("ALTER TABLE cells ADD COLUMN rejected BOOLEAN DEFAULT false")
         db.execute(f"UPDATE cells SET rejected = true WHERE rowid IN (SELECT row - {table.first_row} FROM faults)")
         db.execute(f"CREATE OR REPLACE VIEW typed AS {typed}, rejected FROM cells")
-    keys = [f"v{schema.names.index(name)}" for name in schema.primary_key]
-    db.execute(
-        f"""CREATE VIEW records AS SELECT {named} FROM (FROM typed WHERE NOT rejected);
-        CREATE VIEW rejects AS SELECT f.row::VARCHAR AS row, field, value, rule, message FROM faults AS f ORDER BY f.row, position, rule"""
-    )
-    if keys:
-        whole = " AND ".join(f"{key} IS NOT NULL" for key in keys)
-        listed = ", ".join(map(sql.name, schema.primary_key))
-        db.execute(
-            f"CREATE VIEW rejected_keys AS SELECT DISTINCT {listed} FROM (SELECT {named} FROM (FROM typed WHERE rejected AND {whole}))"
-        )
+    _create_results(db, schema, named)
     rows = Counts(read=kept + filtered, accepted=kept - rejected, rejected=rejected, filtered=filtered)
     failure = _failure(db, rows, profile.max_rejects) if rejected > profile.max_rejects else None
     return Result(db, schema, rows, reading.source, failure)
+
+
+def _create_results(db: sql.Connection, schema: Schema, named: str) -> None:
+    db.execute(
+        f"""CREATE VIEW records AS SELECT {named} FROM (FROM typed WHERE NOT rejected);
+        CREATE VIEW rejects AS SELECT f.row::VARCHAR AS row, field, value, rule, message
+            FROM faults AS f ORDER BY f.row, position, rule"""
+    )
+    if schema.primary_key:
+        whole = " AND ".join(f"v{schema.names.index(name)} IS NOT NULL" for name in schema.primary_key)
+        db.execute(
+            f"""CREATE VIEW rejected_keys AS SELECT DISTINCT {", ".join(map(sql.name, schema.primary_key))}
+            FROM (SELECT {named} FROM (FROM typed WHERE rejected AND {whole}))"""
+        )
 
 
 def _schema(fields: list[Mapped], primary_key: list[str]) -> Schema:
@@ -176,7 +183,8 @@ def _filter(db: sql.Connection, filter: dict[str, Any], schema: Schema, named: s
     tested = filters.fields(filter)
     judged = [f"(t{n} IS NULL OR v{n} IS NOT NULL)" for n, name in enumerate(schema.names) if name in tested]
     number = "_" + max(schema.names, key=len)  # Longer than any field's name.
-    rows = f"SELECT row AS {sql.name(number)}, {named} FROM (FROM typed ANTI JOIN faults USING (row) WHERE {' AND '.join(judged) or 'true'})"
+    sound = f"FROM typed ANTI JOIN faults USING (row) WHERE {' AND '.join(judged) or 'true'}"
+    rows = f"SELECT row AS {sql.name(number)}, {named} FROM ({sound})"
     unwanted = f"SELECT {sql.name(number)} - {first_row} FROM ({rows}) WHERE NOT {where(filter, schema)}"
     return int(sql.row(db, f"DELETE FROM cells WHERE rowid IN ({unwanted})")[0])
 

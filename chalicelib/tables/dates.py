@@ -1,63 +1,34 @@
 """Dates and times as people write them, turned into ISO 8601."""
 
-import re
+from functools import cache
 
 from chalicelib.model.errors import Invalid
 from chalicelib.model.profile import ProfileField
-from chalicelib.tables import sql
+from chalicelib.tables import date_formats, sql
 
 DATE = r"(?:[1-9][0-9]{3}|0[0-9]{2}[1-9]|0[0-9][1-9]0|0[1-9]00)-[0-9]{2}-[0-9]{2}"
 TIME = r"(?:[01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](?:\.[0-9]{0,8}[1-9])?"
 DATETIME = rf"{DATE}T{TIME}(?:Z|[+-](?:(?:0[1-9]|1[0-9]):[0-5][0-9]|00:[1-5][0-9]))?"
 
-# English and Russian, by how each name starts.
-_MONTHS = (
-    *("jan(?:uary)?|янв[а-я]*", "feb(?:ruary)?|фев[а-я]*", "mar(?:ch)?|мар[а-я]*", "apr(?:il)?|апр[а-я]*"),
-    *("may|ма[йя]", "june?|июн[а-я]*", "july?|июл[а-я]*", "aug(?:ust)?|авг[а-я]*"),
-    *("sep(?:t|tember)?|сен[а-я]*", "oct(?:ober)?|окт[а-я]*", "nov(?:ember)?|ноя[а-я]*", "dec(?:ember)?|дек[а-я]*"),
-)
+_LANGUAGES = ("en", "ru", "de", "fr", "es", "it", "pt", "nl", "pl", "uk")
+_ODD, _PLAIN = "０１２３４５６７８９－／．：\u00a0\u202f«»", "0123456789-/.:  "
 _TWO_WAYS = r"^([0-9]{1,2})[-/. ]+([0-9]{1,2})[-/. ]+([0-9]{4})\b"
-_CLOCK = r"^([0-9]{1,2}):([0-9]{2})(?::([0-9]{2})(?:[.,]([0-9]{1,9}))?)? ?(?:([ap])\.?m\.?)? ?(?:(z|utc|gmt)|([+-][0-9]{2}):?([0-9]{2})?)?$"
-_LETTERS = {
-    "yyyy": "%Y",
-    "uuuu": "%Y",
-    "YYYY": "%Y",
-    "y": "%Y",
-    "yy": "%y",
-    "uu": "%y",
-    "YY": "%y",
-    "MMMM": "%B",
-    "MMM": "%b",
-    "MM": "%m",
-    "M": "%m",
-    "dd": "%d",
-    "d": "%d",
-    "DD": "%d",
-    "DDD": "%j",
-    "EEEE": "%A",
-    "EEE": "%a",
-    "E": "%a",
-    "HH": "%H",
-    "H": "%H",
-    "hh": "%I",
-    "h": "%I",
-    "a": "%p",
-    "mm": "%M",
-    "m": "%M",
-    "ss": "%S",
-    "s": "%S",
-    "SSS": "%g",
-    "SSSSSS": "%f",
-    "T": "T",
-    **dict.fromkeys(("X", "XX", "XXX", "x", "xx", "xxx", "Z"), "%z"),
-}
+_DOTTED = r"^([0-9]{1,2})\. ?([0-9]{1,2})\. ?([0-9]{4})\b"
+_YEAR_FIRST = (
+    r"^([0-9]{4})[-/.年년] ?([0-9]{1,2})[-/.月월] ?([0-9]{1,2})(?:[日일.]| ?[гr]\.?| года)?(?:(?:t|,? +)(.+))?$"
+)
+_CLOCK = (
+    r"^([0-9]{1,2}):([0-9]{2})(?::([0-9]{2})(?:[.,]([0-9]{1,9}))?)? ?(?:([ap])\.?m\.?)?"
+    r" ?(?:(z|utc|gmt)|([+-][0-9]{2}):?([0-9]{2})?)?$"
+)
 
 
 def is_stored(kind: str, text: str) -> str:
     if kind == "time":
         return sql.matches(text, TIME)
-    day = text if kind == "date" else f"{text}[:10]"
-    return f"({sql.matches(text, DATE if kind == 'date' else DATETIME)} AND ({text} IS NULL OR TRY_CAST({day} AS DATE) IS NOT NULL))"
+    if kind == "date":
+        return f"({text} = coalesce(TRY_CAST({text} AS DATE)::VARCHAR, '') AND strlen({text}) = 10)"
+    return f"({sql.matches(text, DATETIME)} AND {is_stored('date', f'{text}[:10]')})"
 
 
 def has_format(spec: ProfileField) -> bool:
@@ -67,98 +38,108 @@ def has_format(spec: ProfileField) -> bool:
 def value(db: sql.Connection, spec: ProfileField, text: str) -> str:
     """SQL for the stored spelling, or NULL where the text is not such a value."""
     kind = spec.type
-    if has_format(spec):
-        # A sheet's true dates arrive as ISO, whatever the format says of its text.
-        iso = _assemble(
-            kind, text if kind == "time" else f"CASE WHEN regexp_matches({text}, '^{DATE}') THEN lower({text}) END"
-        )
-        parsed = f"coalesce({_by_format(db, spec, text)}, {iso})"
-        return sql.let(parsed, lambda v: f"CASE WHEN {is_stored(kind, v)} THEN {v} END")
-    ordered = f"lower({text})" if kind == "time" else _year_first(db, spec, text)
-    checked = sql.let(_assemble(kind, ordered), lambda v: f"CASE WHEN {is_stored(kind, v)} THEN {v} END")
-    return f"CASE WHEN {is_stored(kind, text)} THEN {text} WHEN {text} IS NOT NULL THEN {checked} END"
+
+    def checked(found: str) -> str:
+        return sql.let(found, lambda v: f"CASE WHEN {is_stored(kind, v)} THEN {v} END")
+
+    plain = _plain(text)
+    if has_format(spec):  # A sheet's true dates arrive as ISO, whatever the format says of its text.
+        iso = plain if kind == "time" else f"CASE WHEN regexp_matches({text}, '^{DATE}') THEN {plain} END"
+        return checked(f"coalesce({date_formats.parsed(db, spec, text)}, {_assemble(kind, iso)})")
+    usual = ""
+    if kind != "time":
+        plain, dots_day_first = _year_first(db, spec, text)
+        if kind == "date" and dots_day_first:  # Half of Europe's files, at a tenth of the cost of the general way.
+            shape = sql.matches(text, r"[0-9]{2}\.[0-9]{2}\.[12][0-9]{3}")
+            usual = f"WHEN {shape} THEN try_strptime({text}, '%d.%m.%Y')::DATE::VARCHAR"
+    general = f"WHEN {text} IS NOT NULL THEN {checked(_assemble(kind, plain))}"
+    return f"CASE {usual} WHEN {is_stored(kind, text)} THEN {text} {general} END"
 
 
-def _by_format(db: sql.Connection, spec: ProfileField, text: str) -> str:
-    pattern = str(spec.format).removeprefix("fmt:")
-    if "%" not in pattern:
-        pattern = re.sub(r"'([^']*)'|([A-Za-z])\2*", lambda found: _directive(found, spec), pattern)
-    if spec.type != "time" and "%M" in pattern and not re.search("%[HI]", pattern):
-        raise Invalid(f"Field '{spec.name}': in the format '{spec.format}', mm means minutes; the month is MM")
-    try:
-        db.execute(f"SELECT try_strptime('', {sql.literal(pattern)})")
-    except sql.Error as error:
-        raise Invalid(f"Field '{spec.name}': '{spec.format}' is not a date format, such as dd.MM.yyyy") from error
-    moment = f"try_strptime({text}, {sql.literal(pattern)})::TIMESTAMP"
-    clock = "%H:%M:%S.%f"
-    shape = {"date": "%Y-%m-%d", "time": clock, "datetime": f"%Y-%m-%dT{clock}"}[spec.type]
-    written = f"strftime({moment}, '{shape}')"
-    if spec.type != "date":
-        written = f"rtrim(rtrim({written}, '0'), '.')" + " || 'Z'" * ("%z" in pattern and spec.type == "datetime")
-    # yyyy would read 24 as the year 24, and strptime takes words such as "epoch".
-    return f"CASE WHEN year({moment}) >= 100 AND regexp_matches({text}, '[0-9]') THEN {written} END"
+def _plain(text: str) -> str:
+    return f"translate(lower({text}), {sql.literals([_ODD, _PLAIN])})"
 
 
-def _directive(found: re.Match[str], spec: ProfileField) -> str:
-    if found[1] is not None:
-        return found[1] or "'"
-    if found[0] not in _LETTERS:
-        raise Invalid(
-            f"Field '{spec.name}': the format '{spec.format}' has '{found[0]}'; write it like dd.MM.yyyy HH:mm:ss"
-        )
-    return _LETTERS[found[0]]
-
-
-def _year_first(db: sql.Connection, spec: ProfileField, text: str) -> str:
-    """The text with its date as year-month-day. Only the spellings that the column has are tried."""
+def _year_first(db: sql.Connection, spec: ProfileField, text: str) -> tuple[str, bool]:
+    """The text with its date as year-month-day, and whether dates with dots have the day first."""
     first, second = (f"TRY_CAST(regexp_extract(t, '{_TWO_WAYS}', {n}) AS INTEGER)" for n in (1, 2))
-    day_first, month_first, doubtful, dotted, words = sql.row(
-        db,
-        f"""SELECT bool_or(a > 12 AND a < 32 AND b <= 12), bool_or(b > 12 AND b < 32 AND a <= 12),
-            min(t) FILTER (a <= 12 AND b <= 12 AND a <> b), bool_and(regexp_matches(t, '^[0-9]+\\.')) FILTER (a IS NOT NULL),
-            bool_or(regexp_matches(t, '\\pL{{3}}'))
-        FROM (SELECT t, {first} AS a, {second} AS b FROM (SELECT DISTINCT {text} AS t FROM cells WHERE NOT starts_with({text}[5:], '-') OR {text}[2] = '-'))""",
-    )
-    # No country writes the month first with dots.
-    if doubtful and bool(day_first) == bool(month_first) and (day_first or not dotted):
-        raise Invalid(
-            f"Field '{spec.name}': '{doubtful}' could have the day or the month first, and the column does not settle it. "
-            "Set the field's format, such as dd/MM/yyyy or MM/dd/yyyy"
-        )
-    text = f"lower({text})"
-    if words:
-        text = rf"regexp_replace({text}, '^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? ', '')"
-        for number, names in enumerate(_MONTHS, 1):
-            text = rf"regexp_replace({text}, '(^|[-/. 0-9])(?:{names})\.?([-/, 0-9])', '\1<{number}>\2')"
-        day, month, year = "([0-9]{1,2})(?:st|nd|rd|th)?", "<([0-9]+)>", "([0-9]{4})"
-        text = rf"regexp_replace({text}, '^{day}[-/. ]*{month}[-/, ]*{year}', '\3-\2-\1')"
-        text = rf"regexp_replace({text}, '^{month}[-/ ]*{day}[-/, ]+{year}', '\3-\1-\2')"
-        text = rf"regexp_replace({text}, '^{year}[-/ ]*{month}[-/ ]*{day}', '\1-\2-\3')"
-    order = r"\3-\1-\2" if month_first and not day_first else r"\3-\2-\1"
-    text = f"regexp_replace({text}, '{_TWO_WAYS}', '{order}')"
-    return rf"regexp_replace({text}, '^([12][0-9]{{3}})([0-9]{{2}})([0-9]{{2}})\b', '\1-\2-\3')"
+    spellings = f"SELECT {_plain('written')} AS t FROM (SELECT DISTINCT {text} AS written FROM cells)"
+    found = db.execute(
+        rf"""SELECT regexp_matches(t, '{_DOTTED}'), bool_or(a > 12 AND a < 32 AND b <= 12),
+            bool_or(b > 12 AND b < 32 AND a <= 12), min(t) FILTER (a <= 12 AND b <= 12 AND a <> b),
+            list(DISTINCT regexp_extract_all(t, '\pL{{3,}}'))[:500]
+        FROM (SELECT t, {first} AS a, {second} AS b FROM ({spellings}) WHERE t IS NOT NULL) GROUP BY 1"""
+    ).fetchall()
+    month_first = {True: False, False: False}
+    for dotted, day_leads, month_leads, doubtful, _ in found:
+        # No country writes the month first with dots, so only they need no proof. Neither kind speaks for the other.
+        if doubtful and bool(day_leads) == bool(month_leads) and (day_leads or not dotted):
+            raise Invalid(
+                f"Field '{spec.name}': '{doubtful}' could have the day or the month first, and the column does not "
+                "settle it. Set the field's format, such as dd/MM/yyyy or MM/dd/yyyy"
+            )
+        month_first[dotted] = bool(month_leads and not day_leads)
+    plain = _plain(text)
+    if words := {word for *_, lists in found for words in lists for word in words}:
+        plain = _with_month_numbers(plain, words)
+    for dotted, pattern in ((True, _DOTTED), (False, _TWO_WAYS)):
+        plain = _replaced(plain, pattern, r"\3-\1-\2" if month_first[dotted] else r"\3-\2-\1")
+    plain = _replaced(plain, "^([12][0-9]{7})t([0-9]{2})([0-9]{2})([0-9]{2})", r"\1t\2:\3:\4")
+    return _replaced(plain, "^([12][0-9]{3})([0-9]{2})([0-9]{2})($|[t ])", r"\1-\2-\3\4"), not month_first[True]
+
+
+def _replaced(text: str, pattern: str, replacement: str) -> str:
+    return f"regexp_replace({text}, {sql.literals([pattern, replacement])})"
+
+
+def _with_month_numbers(text: str, words: set[str]) -> str:
+    months: dict[int, list[str]] = {}
+    for word in sorted(words):
+        if month := next((month for language in _LANGUAGES if (month := _month(word, language))), None):
+            months.setdefault(month, []).append(word)
+    text = _replaced(text, "^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? ", "")
+    for month, names in months.items():
+        text = _replaced(text, rf"(^|[-/. 0-9])(?:de )?(?:{'|'.join(names)})\.?(?: de)?([-/, 0-9])", rf"\1<{month}>\2")
+    day, number, year = "([0-9]{1,2})(?:st|nd|rd|th|er)?", "<([0-9]+)>", "([0-9]{4})"
+    text = _replaced(text, f"^{day}[-/. ]*{number}[-/, ]*{year}", r"\3-\2-\1")
+    text = _replaced(text, f"^{number}[-/ ]*{day}[-/, ]+{year}", r"\3-\1-\2")
+    return _replaced(text, f"^{year}[-/ ]*{number}[-/ ]*{day}", r"\1-\2-\3")
+
+
+def _month(word: str, language: str) -> int | None:
+    """The one month whose name starts with the word."""
+    months = {month for name, month in _month_names(language) if name.startswith(word)}
+    return months.pop() if len(months) == 1 else None
+
+
+@cache
+def _month_names(language: str) -> list[tuple[str, int]]:
+    from babel.dates import get_month_names
+
+    spellings = (get_month_names("wide", context, language) for context in ("format", "stand-alone"))
+    return [(name.lower(), month) for names in spellings for month, name in names.items()]
 
 
 def _assemble(kind: str, text: str) -> str:
     if kind == "time":
-        return _clock(f"lower({text})")
-    pattern = r"^([0-9]{4})[-/.年] ?([0-9]{1,2})[-/.月] ?([0-9]{1,2})(?:日| ?г\.?| года|\.)?(?:(?:t|,? +)(.+))?$"
+        return _clock(text)
 
     def join(parts: str) -> str:
         day = f"{parts}['y'] || '-' || lpad({parts}['m'], 2, '0') || '-' || lpad({parts}['d'], 2, '0')"
-        clock = _clock(f"{parts}['rest']")
+        bare, clock = f"{parts}['rest'] = ''", _clock(f"{parts}['rest']")
         if kind == "date":  # A time of day would be lost, so only midnight may be dropped.
-            return f"CASE WHEN {parts}['rest'] = '' THEN {day} WHEN regexp_matches({clock}, '^00:00:00([^.]|$)') THEN {day} END"
-        return f"{day} || 'T' || CASE WHEN {parts}['rest'] = '' THEN '00:00:00' ELSE {clock} END"
+            return f"CASE WHEN {bare} THEN {day} WHEN regexp_matches({clock}, '^00:00:00([^.]|$)') THEN {day} END"
+        return f"{day} || 'T' || CASE WHEN {bare} THEN '00:00:00' ELSE {clock} END"
 
-    return sql.let(f"regexp_extract({text}, '{pattern}', ['y', 'm', 'd', 'rest'])", join)
+    return sql.let(f"regexp_extract({text}, '{_YEAR_FIRST}', ['y', 'm', 'd', 'rest'])", join)
 
 
 def _clock(text: str) -> str:
     def join(parts: str) -> str:
         hour, minute, second, fraction, half, utc, hours, minutes = (f"{parts}['{key}']" for key in "abcdefgh")
         number = f"TRY_CAST({hour} AS INTEGER)"
-        hour = f"CASE WHEN {half} = '' THEN {number} WHEN {number} <= 12 THEN {number} % 12 + 12 * ({half} = 'p')::INTEGER END"
+        of_twelve = f"{number} % 12 + 12 * ({half} = 'p')::INTEGER"
+        hour = f"CASE WHEN {half} = '' THEN {number} WHEN {number} <= 12 THEN {of_twelve} END"
         offset = f"regexp_replace({hours} || ':' || lpad({minutes}, 2, '0'), '.00:00', 'Z')"
         return (
             f"lpad(({hour})::VARCHAR, 2, '0') || ':' || {minute} || ':' || lpad({second}, 2, '0') "

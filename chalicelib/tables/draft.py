@@ -13,7 +13,6 @@ from chalicelib.tables.convert import Counts, Result, convert
 from chalicelib.tables.records import Dictionary
 
 _KEY_COLUMNS = 5  # A key is looked for among the first columns only.
-_DOTTED_DATE = r"(?:0[1-9]|[12][0-9]|3[01])\.(?:0[1-9]|1[0-2])\.[12][0-9]{3}"
 _COMMA_NUMBER = r"-?(?:0|[1-9][0-9]{0,14}|[1-9][0-9]{0,2}(?:[ \x{a0}][0-9]{3})+)(?:,[0-9]+)?"
 
 
@@ -71,7 +70,7 @@ def _fields(result: Result) -> list[ProfileField]:
         for column in map(sql.name, texts)
         for test in (
             f"{column} IS NULL",
-            f"{sql.matches(column, _DOTTED_DATE)} AND ({column} IS NULL OR try_strptime({column}, '%d.%m.%Y') IS NOT NULL)",
+            f"{column} = coalesce(strftime(try_strptime({column}, '%d.%m.%Y'), '%d.%m.%Y'), '')",
             sql.matches(column, _COMMA_NUMBER),
             sql.matches(column, "[^,]*(?:,[0-9]{3})?"),
         )

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from difflib import get_close_matches
+from itertools import chain
 
 from chalicelib.model.errors import Invalid
 from chalicelib.model.profile import Lookup, ProfileField
@@ -15,8 +16,8 @@ from chalicelib.tables.records import Dictionary
 
 def map_fields(
     table: Table, reading: Reading, dictionaries: Mapping[str, Dictionary]
-) -> tuple[list[Mapped], set[tuple[str, str]]]:
-    """The fields with their text, and the pairs of text and type that are known to need no casting."""
+) -> tuple[list[Mapped], casting.Known]:
+    """The fields with their text, and what is already known of its spelling."""
     names = distinct_names([column.label for column in table.columns])
     specs = [spec.model_copy() for spec in reading.profile.fields]
     sources = _sources(specs, table, names, reading)
@@ -24,10 +25,13 @@ def map_fields(
         sources = [[n] for n in _kept_columns(table, reading)]
         declared = {field.name: field.dump() for field in table.schema.fields} if table.schema else {}
         specs = [ProfileField.parse(declared.get(table.columns[n].label, {"name": names[n]})) for (n,) in sources]
+    for n in chain.from_iterable(sources):
+        if n >= 0 and (why := table.columns[n].unreadable):
+            raise Invalid(f"The column '{names[n]}' {why}, or leave it out of the profile's `fields`")
     expected: dict[int, FieldType] = {
         n: spec.type for spec, columns in zip(specs, sources, strict=True) for n in columns if n >= 0
     }
-    stored = tidying.tidy(table, reading, expected)
+    known = tidying.tidy(table, reading, expected)
     fields = []
     for spec, columns in zip(specs, sources, strict=True):
         cells = [f"c{n}" if n >= 0 else sql.literal(None) for n in columns]
@@ -36,12 +40,12 @@ def map_fields(
             field.column = table.columns[columns[0]]
         _transform(field, reading, dictionaries)
         fields.append(field)
-    return fields, stored
+    return fields, known
 
 
 def _kept_columns(table: Table, reading: Reading) -> list[int]:
     """Every column, but for those with neither a header nor a value. With no header, inner ones keep their place."""
-    unnamed = [n for n, column in enumerate(table.columns) if not column.label]
+    unnamed = [n for n, column in enumerate(table.columns) if column.spare or not column.label]
     blank = casting.all_hold(reading.db, [f"{tidying.trimmed(f'c{n}')} IS NULL" for n in unnamed])
     empty = {n for n, is_blank in zip(unnamed, blank, strict=True) if is_blank}
     kept = [n for n, column in enumerate(table.columns) if n not in empty and not column.hidden]
@@ -59,47 +63,41 @@ def find_name(wanted: str, names: list[str]) -> list[int]:
 def _sources(specs: list[ProfileField], table: Table, names: list[str], reading: Reading) -> list[list[int]]:
     """Each field's columns; -1 stands for one that a file of no records cannot show."""
     visible = [n for n, column in enumerate(table.columns) if not column.hidden]
-    aliases = [column.aliases[0] if column.aliases else "" for column in table.columns]
+    # An XML path as it is written; or the lowest, then the highest level of a header of several rows.
+    aliases, upper = ([(*column.aliases, "", "")[n] for column in table.columns] for n in (0, 1))
     empty = table.keyed and not sql.row(reading.db, "SELECT 1 FROM cells LIMIT 1")
     missing: list[str] = []
+
+    labels = ["" if column.hidden else column.label for column in table.columns]
+    names = ["" if column.hidden else name for column, name in zip(table.columns, names, strict=True)]
+
+    def by_path(origin: str) -> list[int]:
+        """A column that was read for this very path counts only if the path led somewhere."""
+        picked = [n for n, column in enumerate(table.columns) if column.hidden and origin in (column.label, aliases[n])]
+        found = [n for n in picked if sql.row(reading.db, f"SELECT count(c{n}) FROM cells")[0]]
+        return found or [n for n in visible if table.keyed and aliases[n] == origin]
 
     def find(origin: int | str, spec: ProfileField) -> int:
         if isinstance(origin, int):
             found = visible[origin - 1 : origin]
         else:
-            found = [n for n, alias in enumerate(aliases) if alias == origin and table.keyed]
-            found = (
-                found
-                or find_name(origin, names)
-                or find_name(origin, [column.label for column in table.columns])[:1]
-                or find_name(origin, aliases)
-            )
-            if len(found) > 1:
-                raise Invalid(
-                    f"Field '{spec.name}': '{origin}' could be {listed(names[n] for n in found)}; name one in `from`"
-                )
-            if (
-                found
-                and table.columns[found[0]].hidden
-                and not sql.row(reading.db, f"SELECT count(c{found[0]}) FROM cells")[0]
-            ):
-                found = []
+            found = by_path(origin) or find_name(origin, names) or find_name(origin, labels)[:1]
+            found = found or [n for n in find_name(origin, aliases) or find_name(origin, upper) if n in visible]
+        if len(found) > 1:
+            choices = listed(names[n] for n in found)
+            raise Invalid(f"Field '{spec.name}': '{origin}' could be {choices}; name one in `from`")
         # A key that every record leaves out is only a fault if the field has nothing to fall back on.
         if not found and not empty and not (table.keyed and spec.default is not None):
             near = get_close_matches(str(origin), [names[n] for n in visible], n=1)
-            missing.append(
-                f"{origin!r}"
-                + f" (field '{spec.name}')" * (origin != spec.name)
-                + (f" (is it '{near[0]}'?)" if near else "")
-            )
+            field = f" (field '{spec.name}')" * (origin != spec.name)
+            missing.append(f"{origin!r}{field}" + (f" (is it '{near[0]}'?)" if near else ""))
         return found[0] if found else -1
 
     sources = [[find(origin, spec) for origin in spec.origins] for spec in specs]
     if missing:
         where = f" in header row {reading.source.header} (see source.header)" if table.header else ""
-        raise Invalid(
-            f"The file has no column {', '.join(missing[:20])}. Its columns{where} are {listed(names[n] for n in visible)}"
-        )
+        present = listed(names[n] for n in visible)
+        raise Invalid(f"The file has no column {', '.join(missing[:20])}. Its columns{where} are {present}")
     return sources
 
 
@@ -168,10 +166,8 @@ def _look_up(spec: ProfileField, lookup: Lookup, text: str, reading: Reading, ot
         GROUP BY 1 HAVING count(DISTINCT {taken}) <= 1"""
     cell = text
     if key.type in ("integer", "number"):
-        cell = records.comparable(
-            key,
-            f"""(CASE WHEN {sql.matches(text, "-?[0-9]+([.][0-9]+)?")} THEN regexp_replace({text}, '^(-?)0+([0-9])', '\\1\\2') END)""",
-        )
+        unpadded = rf"regexp_replace({text}, '^(-?)0+([0-9])', '\1\2')"
+        cell = records.comparable(key, f"(CASE WHEN {sql.matches(text, '-?[0-9]+([.][0-9]+)?')} THEN {unpadded} END)")
     elif key.type == "datetime":
         cell = records.comparable(key, text)
     db.execute(f"UPDATE cells SET {name} = v, {name}_hit = true FROM ({answers}) WHERE {cell} = k")

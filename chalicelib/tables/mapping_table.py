@@ -43,8 +43,10 @@ def xlsx(profile: Profile) -> bytes:
     book = Workbook()
     sheet = book.active
     sheet.title, sheet.freeze_panes = "Mapping", "A2"
-    notes = [(note,) for note in _notes(profile)]
-    for page, lines in ((sheet, [COLUMNS, *rows(profile)]), *([(book.create_sheet("Notes"), notes)] if notes else [])):
+    pages = {sheet: [COLUMNS, *rows(profile)]}
+    if notes := list(_notes(profile)):
+        pages[book.create_sheet("Notes")] = [(note,) for note in notes]
+    for page, lines in pages.items():
         for row, texts in enumerate(lines, 1):
             for column, text in enumerate(texts, 1):
                 cell = page.cell(row, column, re.sub(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]", " ", text))

@@ -71,7 +71,7 @@ def comparable(field: SchemaField, text: str | None = None) -> str:
 
 def json_text(fields: Iterable[SchemaField], table: str = "") -> str:
     """A record's JSON text, from the columns of these fields (of `table`, if given)."""
-    parts = []
+    parts: list[str] = []
     for field in fields:
         column = f"{table}.{sql.name(field.name)}" if table else sql.name(field.name)
         if field.type in _PLAIN_IN_JSON:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from chalicelib.model.errors import Invalid
 from chalicelib.model.profile import Constraints, ForeignKey, ProfileField, Scalar
 from chalicelib.model.schema import Schema, SchemaField, check_known, listed
-from chalicelib.tables import casting, dates, mapping, records, sql
+from chalicelib.tables import casting, dates, mapping, numbers, records, sql
 from chalicelib.tables.casting import Mapped
 from chalicelib.tables.records import Dictionary
 
@@ -34,6 +34,7 @@ class _Check(NamedTuple):
     broken: str  # SQL over `typed`, whose columns are row, t0, v0, t1, v1…: each field's text and value.
     message: str
     shown: str = ""
+    hint: str = "''"  # SQL for the end of the message.
 
 
 def check_rows(
@@ -52,20 +53,12 @@ def check_rows(
     relation = "(FROM typed ANTI JOIN (FROM faults WHERE position < 0) USING (row))"
     if not sql.row(db, "SELECT 1 FROM faults LIMIT 1"):
         relation = "typed"
-    for check, holds in zip(
-        checks, casting.all_hold(db, [f"NOT ({check.broken})" for check in checks], "typed"), strict=True
-    ):
+    holding = casting.all_hold(db, [f"NOT ({check.broken})" for check in checks], "typed")
+    for check, holds in zip(checks, holding, strict=True):
         if not holds:
             name, shown = schema.fields[check.position].name, check.shown or f"t{check.position}"
-            _report(
-                db,
-                check.position,
-                name,
-                shown,
-                check.rule,
-                sql.literal(check.message),
-                f"{relation} WHERE {check.broken}",
-            )
+            message = f"concat({sql.literal(check.message)}, {check.hint})"
+            _report(db, check.position, name, shown, check.rule, message, f"{relation} WHERE {check.broken}")
     if schema.primary_key:
         _check_unique(db, schema, schema.primary_key, "primaryKey", relation)
     for field in fields:
@@ -93,9 +86,8 @@ def _checks(db: sql.Connection, n: int, field: Mapped, in_key: bool) -> Iterator
             n, "lookup", f"u{n} IS NOT NULL", f"has no single match in dictionary '{spec.lookup.dictionary}'", f"u{n}"
         )
     if field.value != field.text:
-        hint = f" in the format {spec.format}" if dates.has_format(spec) else " (see the field's format)"
-        message = _NOT_A[spec.type] + hint * (spec.type in ("date", "datetime", "time"))
-        yield _Check(n, "type", f"{text} IS NOT NULL AND {value} IS NULL", message)
+        misfit = f"{text} IS NOT NULL AND {value} IS NULL"
+        yield _Check(n, "type", misfit, _NOT_A[spec.type], hint=_hint(spec, text))
     if rules.required or in_key:
         yield _Check(n, "required", absent, "is required, but is empty" + " (it is part of the primary key)" * in_key)
     if rules.pattern is not None:
@@ -112,7 +104,8 @@ def _checks(db: sql.Connection, n: int, field: Mapped, in_key: bool) -> Iterator
             bound = sql.literal(_bound(db, spec, rule, given))
             broken = f"{records.comparable(field.field, value)} {sign} {records.comparable(field.field, bound)}"
             if spec.type in ("integer", "number"):  # Doubles are quicker, and can only be wrong about a tie.
-                broken = f"CASE WHEN TRY_CAST({value} AS DOUBLE) <> TRY_CAST({bound} AS DOUBLE) THEN TRY_CAST({value} AS DOUBLE) {sign} TRY_CAST({bound} AS DOUBLE) ELSE {broken} END"
+                ours, theirs = (f"TRY_CAST({number} AS DOUBLE)" for number in (value, bound))
+                broken = f"CASE WHEN {ours} <> {theirs} THEN {ours} {sign} {theirs} ELSE {broken} END"
             yield _Check(n, rule, broken, f"is {word} the {rule}, {given}")
     size = {"array": f"json_array_length({value})", "object": f"len(json_keys({value}))"}.get(
         spec.type, f"length({value})"
@@ -121,6 +114,28 @@ def _checks(db: sql.Connection, n: int, field: Mapped, in_key: bool) -> Iterator
         yield _Check(n, "minLength", f"{size} < {rules.min_length}", f"is shorter than {rules.min_length}")
     if rules.max_length is not None:
         yield _Check(n, "maxLength", f"{size} > {rules.max_length}", f"is longer than {rules.max_length}")
+
+
+def _hint(spec: ProfileField, text: str) -> str:
+    """The cause, or the key that would let the value in, where its spelling shows one."""
+    if spec.type in ("integer", "number"):
+        hints = {
+            numbers.SHORTENED: " (a spreadsheet has cut its digits short; save the column as text)",
+            r"-?\p{Sc} ?[-0-9., ]+|[-0-9., ]+(?:\p{Sc}|%|\pL{1,4}\.?)": " (bareNumber: false drops a unit)",
+            r"(?i)n/?a|nan|null|none|#n/a|\\N|[-–—]": " (missingValues makes such a word empty)",
+        }
+    elif spec.type not in ("date", "datetime", "time"):
+        return "''"
+    elif dates.has_format(spec):
+        return sql.literal(f" in the format {spec.format}")
+    else:
+        hints = {
+            r"[0-9]{5}(?:[.,][0-9]+)?": ' (for the day count of a spreadsheet, set the format "serial")',
+            r"[0-9]{1,2}[-/.].+[-/.][0-9]{2}": " (a year of two digits needs the field's format, such as dd.MM.yy)",
+            r"(?s).*": " (see the field's format)",
+        }
+    cases = (f"WHEN {sql.matches(text, pattern)} THEN {sql.literal(hint)}" for pattern, hint in hints.items())
+    return f"CASE {' '.join(cases)} END"
 
 
 def _in_any_script(pattern: str) -> str:
@@ -137,9 +152,8 @@ def _bound(db: sql.Connection, spec: ProfileField, rule: str, given: Scalar) -> 
     """A constraint's value in the stored spelling. Dates may also be written in the field's own format."""
     text = sql.literal(given)
     if spec.type == "string" and rule != "enum" and not isinstance(given, str):
-        raise Invalid(
-            f"Field '{spec.name}' is a string, so its {rule} cannot be a number; set its type, or use {rule[:3]}Length"
-        )
+        advice = f"set its type, or use {rule[:3]}Length"
+        raise Invalid(f"Field '{spec.name}' is a string, so its {rule} cannot be a number; {advice}")
     if spec.type == "integer" and isinstance(given, Decimal):
         spec = spec.model_copy(update={"type": "number"})
     if spec.type in ("date", "datetime", "time"):
@@ -198,15 +212,9 @@ def _check_reference(
         by_value = (kinds <= {"integer", "number"} and "number" in kinds) or kinds == {"datetime"}
         ours.append(records.comparable(field, f"v{n}") if by_value else f"v{n}")
         theirs.append(records.comparable(field, column) if by_value else column)
-    known = f"SELECT {', '.join(f'{text} AS k{n}' for n, text in enumerate(theirs))} FROM {other.relation if other else 'typed'}"
+    keys = ", ".join(f"{text} AS k{n}" for n, text in enumerate(theirs))
+    known = f"SELECT {keys} FROM {other.relation if other else 'typed'}"
     equal = " AND ".join(f"{text} = k{n}" for n, text in enumerate(ours))
     message = sql.literal(f"is not among the values of {', '.join(names)} in {where}")
-    _report(
-        db,
-        positions[0],
-        ", ".join(key.fields),
-        shown,
-        "foreignKey",
-        message,
-        f"{relation} ANTI JOIN ({known}) ON {equal} WHERE {whole}",
-    )
+    unknown = f"{relation} ANTI JOIN ({known}) ON {equal} WHERE {whole}"
+    _report(db, positions[0], ", ".join(key.fields), shown, "foreignKey", message, unknown)

@@ -35,6 +35,7 @@ def connect(folder: Path, readable: Iterable[Path] = ()) -> Connection:
             "allow_persistent_secrets": False,
             "python_enable_replacements": False,
             "enable_external_file_cache": False,
+            "checkpoint_threshold": "1000TB",  # A checkpoint would stop to compress, and may renumber the rows.
             "home_directory": str(folder),
             "temp_directory": str(folder / f"spill-{os.urandom(6).hex()}"),
             "memory_limit": f"{memory}MB",

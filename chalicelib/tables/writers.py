@@ -49,10 +49,9 @@ def _write_csv(db: sql.Connection, relation: str, schema: Schema, path: Path) ->
         sql.quote(label, '"') if any(sign in label for sign in ',;\t"\r\n') else label for label in labels
     )
     # Without the byte-order mark, Excel reads UTF-8 as the local code page.
-    prefix = sql.literal(f"\ufeff{header}\n")
-    db.execute(
-        f"COPY (SELECT {cells} FROM {relation}) TO {sql.literal(path)} (FORMAT csv, HEADER false, PREFIX {prefix}, SUFFIX {sql.literal(chr(10))})"
-    )
+    prefix, suffix = sql.literal(f"\ufeff{header}\n"), sql.literal("\n")
+    options = f"FORMAT csv, HEADER false, PREFIX {prefix}, SUFFIX {suffix}"
+    db.execute(f"COPY (SELECT {cells} FROM {relation}) TO {sql.literal(path)} ({options})")
 
 
 def _write_parquet(db: sql.Connection, relation: str, schema: Schema, path: Path) -> None:
@@ -67,7 +66,8 @@ def _parquet_type(db: sql.Connection, relation: str, field: SchemaField) -> str:
         whole, scale, small = sql.row(
             db,
             f"""SELECT coalesce(max(strlen(split_part(ltrim({column}, '-'), '.', 1))), 1),
-                coalesce(max(strlen(split_part({column}, '.', 2))), 0), count({column}) = count(TRY_CAST({column} AS BIGINT))
+                coalesce(max(strlen(split_part({column}, '.', 2))), 0),
+                count({column}) = count(TRY_CAST({column} AS BIGINT))
             FROM {relation}""",
         )
         if field.type == "integer" and small:

@@ -55,9 +55,8 @@ def write(db: sql.Connection, relation: str, schema: Schema, path: Path) -> None
         raise TooLarge(f"There are {count:,} rows, and an Excel sheet holds {MAX_ROWS:,}; use csv, jsonl or parquet")
     for name, length in zip(schema.names, longest, strict=True):
         if length > MAX_CELL:
-            raise TooLarge(
-                f"A value of '{name}' is longer than the {MAX_CELL:,} characters of an Excel cell; use csv, jsonl or parquet"
-            )
+            limit = f"the {MAX_CELL:,} characters of an Excel cell"
+            raise TooLarge(f"A value of '{name}' is longer than {limit}; use csv, jsonl or parquet")
     widths = (min(max(length, len(name)) + 2, 60) for name, length in zip(schema.names, longest, strict=True))
     columns = "".join(
         f'<col min="{n}" max="{n}" width="{width}" customWidth="1"/>' for n, width in enumerate(widths, 1)
@@ -105,8 +104,9 @@ def _text(value: str, style: int = 0) -> str:
         escaped = f"replace({escaped}, '{sign}', '&{entity};')"
     control = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x{fffe}\x{ffff}]"
     spelled = f"CASE WHEN regexp_matches(letter, '{control}') THEN printf('_x%04X_', unicode(letter)) ELSE letter END"
+    by_letter = f"array_to_string(list_transform(string_split({escaped}, ''), lambda letter: {spelled}), '')"
     escaped = (
-        f"CASE WHEN regexp_matches({value}, '{control}') THEN array_to_string(list_transform(string_split({escaped}, ''), lambda letter: {spelled}), '') "
+        f"CASE WHEN regexp_matches({value}, '{control}') THEN {by_letter} "
         f"WHEN regexp_matches({value}, '[&<>\\n\\r]|_x') THEN {escaped} ELSE {value} END"
     )
     return f"""'<c t="inlineStr" s="{style}"><is><t xml:space="preserve">' || {escaped} || '</t></is></c>'"""

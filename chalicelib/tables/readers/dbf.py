@@ -109,8 +109,7 @@ def read(path: Path, reading: Reading) -> Table:
                 for name, kind, _ in fields
             ]
             readers = [
-                _reader(column, kind, size, encoding, reading)
-                for column, (_, kind, size) in zip(columns, fields, strict=True)
+                _reader(column, kind, size, encoding) for column, (_, kind, size) in zip(columns, fields, strict=True)
             ]
             deleted: list[int] = []
             with Spool(reading) as spool:
@@ -141,20 +140,16 @@ def _fields(descriptors: bytes) -> list[tuple[bytes, str, int]]:
     return fields
 
 
-def _reader(column: Column, kind: str, size: int, encoding: str, reading: Reading) -> Callable[[bytes], str]:
+def _reader(column: Column, kind: str, size: int, encoding: str) -> Callable[[bytes], str]:
     if kind == "C":
         return lambda cell: cell.rstrip(b" \0").decode(encoding)
     if kind in _KINDS and (kind, size) != ("B", 10):
         return _KINDS[kind][1]
     column.hidden = kind == "0"  # FoxPro's own flags.
-    needed = not reading.profile.fields or column.label.casefold() in map(str.casefold, reading.wanted)
 
     def elsewhere(cell: bytes) -> str:
-        if needed and not column.hidden and cell.strip(b" \x000"):
-            raise Invalid(
-                f"The dbf field '{column.label}' is of type {kind}, whose values are in a separate memo file or cannot "
-                "be read; list the other fields in the profile's `fields`"
-            )
+        if cell.strip(b" \x000"):
+            column.unreadable = f"is of dbf type {kind}, whose values are not in this file. Export the table as CSV"
         return ""
 
     return elsewhere

@@ -17,6 +17,7 @@ from chalicelib.tables.readers import layout, text
 from chalicelib.tables.readers.dialect import NO_DELIMITER, Dialect, sniff
 
 _BLOCK = 64 * 1024
+_MAX_BROKEN_ROWS = 10_000
 _HINT = re.compile(rb'"?sep=([^\r\n])"?[,;\t]*(\r\n|\r|\n)', re.I)
 
 
@@ -44,7 +45,8 @@ def read(path: Path, reading: Reading) -> Table:
 def _find_layout(
     data: mmap.mmap, start: int, dialect: Dialect, reading: Reading, path: Path
 ) -> tuple[layout.Layout, int]:
-    sample, offsets = [], [start]
+    sample: list[list[str]] = []
+    offsets = [start]
     for cells, end in islice(dialect.rows(data, start), layout.rows_needed(reading)):
         if not sample and not reading.source.header:
             limits.check_columns(sum(map(bool, cells)))
@@ -134,6 +136,7 @@ def _mended_blocks(
 ) -> Iterator[bytes]:
     """The file, a row for each of its rows. A block that is already regular passes without being parsed."""
     regular = _Regular(dialect, width)
+    short = _ShortRows(width)
     released = 0
     while start < len(data):
         block = data[start : start + _BLOCK]
@@ -146,6 +149,7 @@ def _mended_blocks(
             lines, until = [], start + len(block)
             for cells, end in dialect.rows(data, start, width):
                 if len(cells) != width:
+                    short.add(row, cells)
                     if fault := _fault(cells, width, dialect, cut=end == len(data) and data[-1:] not in b"\r\n"):
                         faults.add([[row, data[start:end][:1000].decode(errors="ignore").strip(), *fault]])
                     cells = (cells + [b""] * width)[:width]
@@ -161,6 +165,7 @@ def _mended_blocks(
                     break
             yield b"".join(lines)
         released = _release(data, released, start)
+    faults.add(short.faults(end=row))
 
 
 _UNCLOSED = ("quote", "a quote opens a cell and is never closed; the file may be cut short")
@@ -180,6 +185,33 @@ def _fault(cells: list[bytes], width: int, dialect: Dialect, cut: bool) -> tuple
     if cut and 1 < len(cells) < width:
         return "missingCells", f"the file ends after {len(cells)} of this row's {width} cells; it may be cut short"
     return None
+
+
+class _ShortRows:
+    """Finds rows that a line break inside an unquoted cell has cut in two.
+
+    Some programs leave off empty cells at a row's end. So halves are suspected only where no other row is short.
+    """
+
+    def __init__(self, width: int) -> None:
+        self._width = width
+        self._rows: list[tuple[int, list[bytes]]] = []
+
+    def add(self, row: int, cells: list[bytes]) -> None:
+        if len(cells) < self._width and any(map(bytes.strip, cells)) and len(self._rows) <= _MAX_BROKEN_ROWS:
+            self._rows.append((row, cells))
+
+    def faults(self, end: int) -> list[list[object]]:
+        pairs = zip(self._rows[::2], self._rows[1::2], strict=False)
+        if len(self._rows) % 2 or not all(
+            row + 1 == next_row < end - 1 and len(first) + len(second) == self._width + 1 > 3
+            for (row, first), (next_row, second) in pairs
+        ):
+            return []
+        message = "the row seems cut in two by a line break inside a cell, which needs quotes"
+        return [
+            [row, b" ".join(cells)[:1000].decode(errors="ignore"), "missingCells", message] for row, cells in self._rows
+        ]
 
 
 def _release(data: mmap.mmap, released: int, read: int) -> int:

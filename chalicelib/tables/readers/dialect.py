@@ -15,7 +15,8 @@ from chalicelib.tables import limits
 
 NO_DELIMITER = "\x1f"  # What a file of one column is read with.
 _DELIMITERS = ("\t", ";", "|", ",")  # The rarer a character is in text, the sooner it wins a tie.
-_RARE_DELIMITERS = ("^", "~", "¦", "\x01")
+_RARE_DELIMITERS = ("^", "~", "¦", "\x01", "；", "，", ":", " ")
+_DECIMAL_COLUMN = re.compile(r"[^,\r\n]+([\r\n]+-?[\d. \xa0]+(,\d+)?)+,?\s*")
 _LINE = re.compile(rb"([^\r\n]*)(?:\r\n|\r|\n|\Z)")
 
 
@@ -36,19 +37,8 @@ class Dialect:
         d, q, e = map(re.escape, (self.delimiter, self.quote, self.escape))
         pad = b"" if self.delimiter == b" " else b" *+"
         end = rb"(?=%b|[\r\n]|\Z)" % d
-        proper = rb"%b%b((?:[^%b%b]++|%b%b|%b(?<!%b))*+)%b%b%b" % (
-            pad,
-            q,
-            q,
-            e,
-            e,
-            rb"[%b%b]" % (q, e),
-            e,
-            q,
-            q,
-            pad,
-            end,
-        )
+        inside = rb"(?:[^%b%b]++|%b[%b%b]|%b(?<!%b))*+" % (q, e, e, q, e, e, q)
+        proper = rb"%b%b(%b)%b%b%b" % (pad, q, inside, q, pad, end)
         # Quoted by a program that did not double the quotes inside: "Bank "Alpha"".
         careless = rb"%b%b((?:(?!%b%b)[^\r\n])*?)%b%b%b" % (pad, q, d, q, q, pad, end)
         bare, after = rb"((?:(?!%b)[^\r\n])*+)" % d, rb"(%b|\r\n|\r|\n|\Z)" % d
@@ -93,7 +83,7 @@ class Dialect:
 
 
 def sniff(sample: str, source: Source) -> Dialect:
-    quote = '"' if source.quote_char is None else source.quote_char
+    quote = _quote(sample) if source.quote_char is None else source.quote_char
     delimiter = source.delimiter or _delimiter(sample, quote) or ("\t" if source.format == "tsv" else NO_DELIMITER)
     # A backslash before a quote is an escape only in the middle of a quoted cell; "C:\\temp\\" just ends with one.
     d = re.escape(delimiter)
@@ -105,27 +95,45 @@ def sniff(sample: str, source: Source) -> Dialect:
     return Dialect(delimiter.encode(), quote.encode(), escape.encode())
 
 
+def _quote(sample: str) -> str:
+    return "'" if re.match(r"'[^'\r\n]*'(?:[,;\t|] ?'[^'\r\n]*')+[\r\n]", sample) else '"'
+
+
 def _delimiter(sample: str, quote: str) -> str | None:
+    if _DECIMAL_COLUMN.fullmatch(sample[:10_000].rpartition("\n")[0]):
+        return None
     scores = {delimiter: _score(sample, delimiter, quote) for delimiter in _DELIMITERS if delimiter in sample}
-    if not any(scores.values()):
-        rare = (delimiter for delimiter in _RARE_DELIMITERS if delimiter in sample)
-        scores = {delimiter: 1 for delimiter in rare if _score(sample, delimiter, quote) > 1.1}
-    return max(scores, key=scores.__getitem__) if any(scores.values()) else None
+    if any(scores.values()):
+        return max(scores, key=scores.__getitem__)
+    return next((rare for rare in _RARE_DELIMITERS if rare in sample and _cuts_evenly(sample, rare, quote)), None)
+
+
+def _cuts_evenly(sample: str, delimiter: str, quote: str) -> bool:
+    """A rare delimiter must cut every row alike. Spaces, which names have too, must also set numbers apart."""
+    rows = _rows(sample, delimiter, quote)
+    rows = rows[:-1] if len(rows) > 2 else rows  # The sample may end in the middle of a row.
+    if len(set(map(len, rows))) != 1 or len(rows[0]) < 2 or len(rows) < 2:
+        return False
+    if delimiter == ":":
+        return not any(cell.isdecimal() or cell.startswith("//") for cell in rows[0])
+    numeric = (all(re.fullmatch(r"-?[\d.]+", cell) for cell in cells[1:]) for cells in zip(*rows, strict=True))
+    return delimiter != " " or (len(rows[0]) > 2 and any(numeric))
+
+
+def _rows(sample: str, delimiter: str, quote: str) -> list[list[str]]:
+    lines = io.StringIO(sample.replace("\0", ""), newline="")
+    reader = csv.reader(lines, delimiter=delimiter, quotechar=quote or None, skipinitialspace=delimiter not in "\t ")
+    rows: list[list[str]] = []
+    try:
+        rows.extend(row for row in islice(reader, 300) if "".join(row).strip())
+    except csv.Error:  # A cell past the module's own limit: the rows before it must do.
+        return rows or [sample.partition("\n")[0].split(delimiter)]
+    return rows
 
 
 def _score(sample: str, delimiter: str, quote: str) -> float:
     """The share of rows that this delimiter cuts into one same number of cells, or 0 if it is only text."""
-    reader = csv.reader(
-        io.StringIO(sample.replace("\0", ""), newline=""),
-        delimiter=delimiter,
-        quotechar=quote or None,
-        skipinitialspace=delimiter != "\t",
-    )
-    rows = []
-    try:
-        rows.extend(row for row in islice(reader, 300) if "".join(row).strip())
-    except csv.Error:  # A cell past the module's own limit: the rows before it must do.
-        rows = rows or [sample.partition("\n")[0].split(delimiter)]
+    rows = _rows(sample, delimiter, quote)
     widths = Counter(len(row) for row in rows if len(row) > 1)
     if not widths:
         return 0

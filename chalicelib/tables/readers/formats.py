@@ -42,7 +42,8 @@ _PAPERS = re.compile(
     r"(^|/)(read_?me|licen[cs]e|copying|changelog)[^/]*$|\.(md|pdf|docx?|rtf|html?|xsd|png|jpe?g|sig|md5|sha\d*)$", re.I
 )
 _WEB_PAGE = re.compile(
-    r"(<\?xml[^>]*>\s*)?(<!--.*?-->\s*)*<(!doctype\s+html|html|head|body|meta|script)[\s>]", re.I | re.S
+    r"(<\?xml[^>]*>\s*)?(<!--.*?-->\s*)*<(!doctype\s+html|html|head|body|meta|script|table[^>]*>\s*<(tr|thead|tbody))[\s>]",
+    re.I | re.S,
 )
 _JSON_START = re.compile(r"""\{\s*["}]|\[\s*([\[{"\]]|(-?\d[\d.eE+-]*|null|true|false)\s*(,|\]\s*$))""")
 
@@ -163,9 +164,12 @@ def _read_plain(path: Path, head: bytes, reading: Reading) -> Table:
         start = file.read(65536).decode(errors="ignore").lstrip("\ufeff \t\r\n")
     if not start and path.stat().st_size <= 65536:
         raise Invalid("The file is empty")
+    if start.rstrip("\0").count("\0") > max(len(start) // 20, 8):
+        raise Invalid("The file is binary, and in none of the formats that can be read")
     if _WEB_PAGE.match(start):
         raise Invalid(
-            "The file is an HTML page, not a table; a server may send one to report an error or ask to sign in"
+            "The file is an HTML page. A server may send one to report an error or ask to sign in; "
+            "if it is an export that Excel opens, save it from there as xlsx"
         )
     if given in ("csv", "tsv", "json", "jsonl", "xml"):
         return _read_as(given, path, reading)

@@ -16,6 +16,9 @@ Object = dict[str, Raw]
 
 members = msgspec.json.Decoder(Object).decode
 items = msgspec.json.Decoder(list[Raw]).decode
+loads = msgspec.json.decode
+
+_LABEL_KEYS = ("columns", "fields", "header", "headers", "column_names")
 
 
 class Group(NamedTuple):
@@ -82,6 +85,16 @@ def pick(record: Object, parents: tuple[Object, ...], path: str) -> Raw | None:
     return _descend(_member(record, route[0]), route[1:]) if route else None
 
 
+def labels(parents: tuple[Object, ...], count: int) -> list[str]:
+    """The columns' names, where they stand beside the rows: {"columns": ["a", "b"], "data": [[1, 2]]}."""
+    for key in _LABEL_KEYS if parents else ():
+        if (found := _member(parents[-1], key)) and opener(found) == "[" and len(items(found)) == count:
+            names = [item.get("name") or item.get("id") if isinstance(item, dict) else item for item in loads(found)]
+            if all(isinstance(name, str) for name in names):
+                return list(map(str, names))
+    return []
+
+
 def _descend(value: Raw | None, route: list[str]) -> Raw | None:
     if value is None or not route:
         return value
@@ -126,6 +139,9 @@ def _guess(top: Object) -> str:
         if all(len(shape & shapes[0]) * 2 > len(shape) for shape in shapes):
             return "*"
     tables = [path for path, first in arrays if first in "{["] or [path for path, first in arrays if first == "]"]
+    grids = [path for path, first in arrays if first == "["]
+    if len(grids) == 1 and all(path in grids or path.rpartition("/")[2] in _LABEL_KEYS for path in tables):
+        return grids[0]
     if len(tables) > 1:
         raise Invalid(f"The file holds several lists of records: {listed(tables)}. Name one in source.recordPath")
     if tables:

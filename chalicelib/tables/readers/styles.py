@@ -1,6 +1,6 @@
-"""What calamine does not tell: the zeros that only a cell's number format shows, and the merged cells of ods.
+"""What calamine does not tell: zeros that only a number format shows, formulas with no result, and merges.
 
-Most workbooks have no such format, which their small list of styles shows without a look at the sheet.
+It tells the merges of xlsx only by a second pass over the sheet, which here runs beside its first.
 """
 
 import io
@@ -19,14 +19,26 @@ from typing import IO, Any
 from lxml import etree
 
 from chalicelib.tables import limits
-from chalicelib.tables.readers.layout import Merge
+from chalicelib.tables.readers.headers import Merge
 
 Pad = Callable[[str], str]
 Zeros = dict[int, list[tuple[int, Pad]]]  # By row, then column; both from 0.
 
-DAMAGE = (etree.XMLSyntaxError, zipfile.BadZipFile, zlib.error, struct.error, LookupError, ValueError, EOFError)
+DAMAGE = (
+    etree.XMLSyntaxError,
+    zipfile.BadZipFile,
+    zlib.error,
+    struct.error,
+    LookupError,
+    ValueError,
+    EOFError,
+    OSError,
+)
 
 _BUILT_IN = {2: "0.00", 4: "#,##0.00", 39: "#,##0.00", 40: "#,##0.00", 43: "#,##0.00"}
+_UNUSUAL = re.compile(rb""" s=(?:'|(?<!\d" s=)")""")
+_MERGED = re.compile(rb"""mergeCell\s+ref=["']([A-Z]+)(\d+):([A-Z]+)(\d+)""")
+_UNCALCULATED = re.compile(rb'<c r="([A-Z]+)(\d+)"(?![^>]*t="str")[^>]*><f[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
 _SAFE = {"resolve_entities": False, "no_network": True}
 
 
@@ -34,6 +46,7 @@ _SAFE = {"resolve_entities": False, "no_network": True}
 class Looks:
     zeros: Zeros = field(default_factory=lambda: defaultdict(list))
     merges: list[Merge] = field(default_factory=list)
+    uncalculated: list[tuple[int, int]] = field(default_factory=list)  # Formulas whose writer left no result.
 
 
 def read(path: Path, kind: str, sheet: str) -> Looks:
@@ -43,17 +56,24 @@ def read(path: Path, kind: str, sheet: str) -> Looks:
         return looks
     with zipfile.ZipFile(path) as archive:
         parts = {name.replace("\\", "/").lower(): name for name in archive.namelist()}
-        if kind == "ods" or f"xl/styles.{'xml' if kind == 'xlsx' else 'bin'}" in parts:
+        if kind != "xlsb" or "xl/styles.bin" in parts:
             {"xlsx": _read_xlsx, "xlsb": _read_xlsb, "ods": _read_ods}[kind](
                 lambda part: archive.open(parts[part.lower()]), sheet, looks
             )
     return looks
 
 
+def _kept_literal(found: re.Match[str]) -> str:
+    text = found[1] or found[2] or ""
+    return text if not text.strip("0-. ") else ""
+
+
 @cache
 def _padding(number_format: str) -> Pad | None:
     """How a format adds zeros, if it does. It never takes a digit away."""
-    shape = re.sub(r'\[[^\]]*\]|[_*].|["\\]', "", number_format.partition(";")[0]).strip()
+    # Units and currency signs are not part of the value; literal zeros and dashes are.
+    shape = re.sub(r'"([^"]*)"|\\(.)', _kept_literal, re.sub(r"\[[^\]]*\]|[_*].", "", number_format.partition(";")[0]))
+    shape = shape.strip(" $€£¥₽")
     if re.fullmatch(r"0+([- ]0+)+|0+(\.0+){2,}", shape):  # A code, such as 00000-0000.
         size, mask = shape.count("0"), shape.replace("0", "{}")
         return lambda text: mask.format(*text.zfill(size)) if text.isdecimal() and len(text) <= size else text
@@ -91,36 +111,40 @@ def _sheet_part(open_part: Open, workbook: str, link: str) -> str:
 
 
 def _read_xlsx(open_part: Open, sheet: str, looks: Looks) -> None:
-    styles = _tree(open_part, "xl/styles.xml")
+    try:
+        styles = _tree(open_part, "xl/styles.xml")
+    except KeyError:
+        styles = etree.Element("none")
     formats = {int(e.get("numFmtId", 0)): e.get("formatCode", "") for e in styles.iterfind("{*}numFmts/{*}numFmt")}
     pads = _pads(formats, [int(e.get("numFmtId", 0)) for e in styles.iterfind("{*}cellXfs/{*}xf")])
-    if not pads:
-        return None
-    entry = {e.get("name"): e for e in _tree(open_part, "xl/workbook.xml").iter("{*}sheet")}[sheet]
+    workbook = _tree(open_part, "xl/workbook.xml")
+    entry = {e.get("name"): e for e in workbook.iter("{*}sheet")}[sheet]
     part = _sheet_part(open_part, "workbook.xml", {key.rpartition("}")[2]: link for key, link in entry.items()}["id"])
     # Excel's own spelling of a cell is found ten times faster than a parser would. Any other goes to the parser.
     usual = re.compile(rb'<c r="([A-Z]+)(\d+)" s="(%b)"' % b"|".join(b"%d" % style for style in pads))
+    for block in _whole_rows(open_part, part):
+        for left, top, right, bottom in _MERGED.findall(block) if b"mergeCell" in block else ():
+            looks.merges.append(((int(top) - 1, _column(left)), (int(bottom) - 1, _column(right))))
+        for letters, row in _UNCALCULATED.findall(block) if b"</f>" in block else ():
+            looks.uncalculated.append((int(row) - 1, _column(letters)))
+        if pads and (
+            block.count(b"<c r=") != block.count(b"<c ") or _UNUSUAL.search(block) or b":c " in block or b"<c>" in block
+        ):
+            looks.zeros.clear()
+            _parse_xlsx_sheet(open_part, part, pads, looks)
+            pads = {}
+        for letters, row, style in usual.findall(block) if pads else ():
+            looks.zeros[int(row) - 1].append((_column(letters), pads[int(style)]))
+
+
+def _whole_rows(open_part: Open, part: str) -> Iterator[bytes]:
+    rest = b""
     with open_part(part) as stream:
-        while block := stream.read(limits.MB):
-            block += (
-                b"".join(iter(lambda: stream.read(1), b">")) + b">"
-                if not block.endswith(b">") and len(block) == limits.MB
-                else b""
-            )
-            if (
-                block.count(b"<c r=") != block.count(b"<c ")
-                or b":c " in block
-                or b"<c>" in block
-                or _UNUSUAL.search(block)
-            ):
-                looks.zeros.clear()
-                return _parse_xlsx_sheet(open_part, part, pads, looks)
-            for letters, row, style in usual.findall(block):
-                looks.zeros[int(row) - 1].append((_column(letters), pads[int(style)]))
-    return None
-
-
-_UNUSUAL = re.compile(rb""" s=(?:'|(?<!\d" s=)")""")
+        while block := stream.read(4 * limits.MB):
+            whole, end, after = block.rpartition(b"row>")
+            yield rest + whole + end if end else b""
+            rest = after if end else rest + after
+    yield rest
 
 
 @cache
@@ -163,7 +187,8 @@ def _wide_text(record: bytes, at: int) -> tuple[str, int]:
 def _read_xlsb(open_part: Open, sheet: str, looks: Looks) -> None:
     """The record numbers are those of Microsoft's [MS-XLSB]."""
     row_header, numbers, number_format, style, sheet_entry, cell_styles = 0, (2, 5, 9), 44, 47, 156, 617
-    formats, styles = {}, []
+    formats: dict[int, str] = {}
+    styles: list[int] = []
     for kind, record in _binary_records(open_part, "xl/styles.bin"):
         if kind == number_format:
             formats[struct.unpack_from("<H", record)[0]] = _wide_text(record, 2)[0]
@@ -233,16 +258,12 @@ def _read_ods(open_part: Open, sheet: str, looks: Looks) -> None:
 
 
 def _as_shown(shown: str, value: str) -> Pad | None:
-    shown = shown.strip().lstrip("-")
-    if shown == value.lstrip("-"):
+    shown, value = re.sub(r"^\D+|[^\d%]+$", "", shown), value.lstrip("-")
+    if shown == value:
         return None
-    whole = value.lstrip("-").partition(".")[0]
-    if found := re.fullmatch(
-        r"[.,]".join([r"[., \xa0\u202f']?".join(whole), r"(\d+)"]) if whole.isdecimal() else "(?!)", shown
-    ):
+    whole = value.partition(".")[0]
+    grouped = r"[., \xa0\u202f']?".join(whole)
+    if whole.isdecimal() and (found := re.fullmatch(rf"{grouped}[.,](\d+)", shown)):
         return _padding("0." + "0" * len(found[1]))
-    return (
-        _padding(re.sub(r"\d", "0", shown.replace(",", ".")))
-        if re.fullmatch(r"0\d[\d., -]*|\d+(-\d+)+", shown)
-        else None
-    )
+    is_code = re.fullmatch(r"0\d[\d., -]*|\d+(-\d+)+", shown)
+    return _padding(re.sub(r"\d", "0", shown.replace(",", "."))) if is_code else None

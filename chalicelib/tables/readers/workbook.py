@@ -2,51 +2,66 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from itertools import chain, count, islice
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import python_calamine as calamine
 
-from chalicelib.model.errors import Invalid, TooLarge
+from chalicelib.model.errors import AlmanacError, Invalid, TooLarge
 from chalicelib.model.schema import listed
 from chalicelib.tables import limits
 from chalicelib.tables.cells import Reading, Spool, Table, loose
-from chalicelib.tables.readers import layout, styles
+from chalicelib.tables.readers import headers, layout, styles
 
 _BATCH = 2000
 _NOISE_FREE_LENGTH = 13
+_DIGITS_AS_ZEROS = bytes.maketrans(b"123456789.", b"0" * 10)
 
 
 def read(path: Path, reading: Reading) -> Table:
     kind = str(reading.source.format)
+    is_binary = kind in ("xls", "xlsb")
+    # Opened as a stream, or calamine would go by the name's ending.
+    with (
+        _explained(kind),
+        path.open("rb") as file,
+        calamine.CalamineWorkbook.from_filelike(file) as book,
+        ThreadPoolExecutor(1) as pool,
+    ):
+        names = _candidates(book, reading)
+        looking = pool.submit(styles.read, path, kind, names[0]) if len(names) == 1 else None
+        sheet = _choose([book.get_sheet_by_name(name, load_merged_cells=is_binary) for name in names], reading)
+        looks = looking.result() if looking else styles.read(path, kind, sheet.name)
+    reading.source.sheet = sheet.name
+    table = _load(sheet, looks.zeros, sheet.merged_cell_ranges if is_binary else looks.merges, reading)
+    last = reading.source.last_row or 2**31
+    for row, column in looks.uncalculated:
+        if table.first_row <= row + 1 <= last and column < len(table.columns):
+            cause = f"has a formula with no saved result in row {row + 1}. Open and save the file in a spreadsheet"
+            table.columns[column].unreadable = table.columns[column].unreadable or cause
+    return table
+
+
+@contextmanager
+def _explained(kind: str) -> Iterator[None]:
     try:
-        # Opened as a stream, or calamine would go by the name's ending.
-        with (
-            path.open("rb") as file,
-            calamine.CalamineWorkbook.from_filelike(file) as book,
-            ThreadPoolExecutor(1) as pool,
-        ):
-            names = _candidates(book, reading)
-            looks = pool.submit(styles.read, path, kind, names[0]) if len(names) == 1 else None
-            sheet = _choose([book.get_sheet_by_name(name, load_merged_cells=kind != "ods") for name in names], reading)
-            found = looks.result() if looks else styles.read(path, kind, sheet.name)
+        yield
     except calamine.PasswordError as error:
         raise Invalid("The workbook is protected by a password; send it without one") from error
+    except AlmanacError:
+        raise
     except BaseException as error:  # A panic in calamine is not an Exception.
         if not isinstance(error, (calamine.CalamineError, *styles.DAMAGE)) and type(error).__name__ != "PanicException":
             raise
-        if isinstance(error, Invalid):
-            raise
         if "Cell limit" in str(error):
-            raise TooLarge(
-                "The sheet spans more than the limit of 100 million cells; clear any far from the table"
-            ) from error
+            advice = "clear any far from the table"
+            raise TooLarge(f"The sheet spans more than the limit of 100 million cells; {advice}") from error
         raise Invalid(f"The {kind} workbook is damaged or cut short ({error})") from error
-    reading.source.sheet = sheet.name
-    return _load(sheet, found.zeros, found.merges if kind == "ods" else sheet.merged_cell_ranges, reading)
 
 
 def _candidates(book: calamine.CalamineWorkbook, reading: Reading) -> list[str]:
@@ -71,14 +86,21 @@ def _choose(sheets: list[calamine.CalamineSheet], reading: Reading) -> calamine.
     wanted = {loose(name) for name in reading.wanted}
     heads = [(sheet, [[_text(cell) for cell in row] for row in sheet.to_python(nrows=50)]) for sheet in filled]
     matching = [
-        sheet for sheet, head in heads if wanted and any(layout.matches(row, wanted) == len(wanted) for row in head)
+        sheet for sheet, head in heads if wanted and any(headers.matches(row, wanted) == len(wanted) for row in head)
     ]
-    tables = [sheet for sheet, head in heads if sum(sum(map(bool, row)) > 1 for row in head) > 1 or sheet.height > 30]
+    tables = [sheet for sheet, head in heads if sheet.height > 30 or not _is_prose(head)]
     chosen = matching or tables or filled
     if len(chosen) > 1:
         names = listed(sheet.name for sheet in chosen)
         raise Invalid(f"The workbook has several sheets with data: {names}. Name one in source.sheet")
     return chosen[0]
+
+
+def _is_prose(rows: list[list[str]]) -> bool:
+    """A cover or a page of notes: lone lines of several words, and at most one row of more cells."""
+    filled = [cells for row in rows if (cells := list(filter(None, row)))]
+    words = sum(" " not in cells[0] and len(cells[0]) < 20 for cells in filled)
+    return sum(len(cells) > 1 for cells in filled) < 2 and (words < 3 or words * 2 < len(filled))
 
 
 def _number(value: float) -> str:
@@ -91,6 +113,15 @@ def _number(value: float) -> str:
     if "e" in text:
         return format(Decimal(text), "f")
     return text
+
+
+def _numbers(column: Sequence[float | None]) -> list[str | None]:
+    """`_number` of each. Short ones need only their `.0` taken off, which is done to the whole column at once."""
+    written = msgspec.json.encode(column)[1:-1] + b","
+    if b"e" in written or b"-0.0," in written or b"0" * 16 in written.translate(_DIGITS_AS_ZEROS):
+        return [None if value is None else _number(value) for value in column]
+    quoted = written.replace(b".0,", b",")[:-1].replace(b",", b'","')
+    return msgspec.json.decode((b'["%b"]' % quoted).replace(b'"null"', b"null"), type=list[str | None])
 
 
 def _clock(value: datetime | time) -> str:
@@ -122,7 +153,7 @@ def _text(cell: object) -> str:
 
 
 def _load(
-    sheet: calamine.CalamineSheet, zeros: styles.Zeros, merges: Sequence[layout.Merge], reading: Reading
+    sheet: calamine.CalamineSheet, zeros: styles.Zeros, merges: Sequence[headers.Merge], reading: Reading
 ) -> Table:
     if sheet.start is None or sheet.end is None:
         raise Invalid(f"The sheet '{sheet.name}' is empty")
@@ -146,7 +177,7 @@ def _load(
                 present = set(map(type, column))
                 kinds[n] |= present
                 if not present <= _SPOOLED_AS_THEY_ARE:
-                    columns[n] = list(map(_number if present == {float} else _text, column))
+                    columns[n] = _numbers(column) if present <= {float, type(None)} else list(map(_text, column))
             spool.add(zip(*columns, strict=True))
         spool.load_cells(width)
     for n, present in enumerate(kinds):
@@ -168,7 +199,7 @@ def _rows(sheet: calamine.CalamineSheet, zeros: styles.Zeros, width: int) -> Ite
         yield cells
 
 
-def _with_merged_values(rows: Iterable[list[Any]], start: int, merges: list[layout.Merge]) -> Iterator[list[Any]]:
+def _with_merged_values(rows: Iterable[list[Any]], start: int, merges: list[headers.Merge]) -> Iterator[list[Any]]:
     """A cell merged down over several rows is the value of each."""
     opening: dict[int, list[tuple[int, int]]] = {}
     for (top, left), (bottom, _) in merges:

@@ -19,6 +19,7 @@ Steps = tuple[str, ...]
 
 _BLOCK = 64 * 1024
 _SAMPLE_BLOCKS = 16
+_NAMED_CELLS = ("field", "column")  # <field name="code">, as database dumps write a cell.
 _SCHEMA_INSTANCE = "{http://www.w3.org/2001/XMLSchema-instance}"
 _SCHEMA = "{http://www.w3.org/2001/XMLSchema}"
 
@@ -40,10 +41,18 @@ def read(path: Path, reading: Reading) -> Table:
 
 
 def _parser(events: Steps, tag: str | None) -> Any:
+    # collect_ids=False must stay out of this list: libxml2 takes it for leave to read an external DTD.
     return etree.XMLPullParser(
         events, tag=tag, encoding="utf-8", resolve_entities=False, no_network=True, load_dtd=False,
-        remove_comments=True, remove_pis=True, collect_ids=False,
+        remove_comments=True, remove_pis=True,
     )  # fmt: skip
+
+
+def _feed(parser: Any, block: bytes) -> None:
+    """At an entity that it does not know, the parser stops without a word and starts afresh at the next block."""
+    parser.feed(block)
+    for fault in parser.feed_error_log.filter_from_fatals():
+        raise etree.XMLSyntaxError(f"{fault.message}, line {fault.line}", fault.type, fault.line, fault.column)
 
 
 def _blocks(path: Path) -> Iterator[bytes]:
@@ -57,7 +66,7 @@ def _sample(path: Path) -> Element:
     """The tree of the file's first megabyte."""
     parser, root = _parser(("start",), None), None
     for _, block in zip(range(_SAMPLE_BLOCKS), _blocks(path), strict=False):
-        parser.feed(block)
+        _feed(parser, block)
         for _, element in parser.read_events():
             root = element if root is None else root
     if root is None:
@@ -113,7 +122,7 @@ def _lists(root: Element) -> list[Steps]:
                 counts[child.tag] = 0
                 has_parts = any(len(e) or e.attrib for e in element.iterchildren(child.tag))
                 found[has_parts][_place(child)] = None
-    return list(found[True] or (found[False] if len(pending) <= min(map(len, found[False]), default=0) else ()))
+    return list(found[True] or (found[False] if len(pending) < min(map(len, found[False]), default=0) else ()))
 
 
 def _guess(root: Element) -> Steps:
@@ -122,6 +131,8 @@ def _guess(root: Element) -> Steps:
         raise _several(lists)
     if lists:
         return lists[0]
+    if not (len(root) or root.attrib or (root.text or "").strip()):
+        return (_local(root.tag), "*")  # A list of nothing.
     # Nothing repeats, so there is one record: the innermost element that wraps all the rest.
     while len(root) == 1 and (len(root[0]) or root[0].attrib):
         root = root[0]
@@ -151,6 +162,8 @@ class _Flattener:
             n = by_tag.get(child.tag)
             if n is not None and row[n] is None and not len(child) and not child.keys():
                 row[n] = child.text or ""
+            elif _local(child.tag) in _NAMED_CELLS and child.get("name") and not len(child):
+                self._put(child.get("name"), child.text or "", row)
             else:
                 self._add(child, _local(child.tag), row, 1)
                 if _local(child.tag) in self.positions:
@@ -220,7 +233,7 @@ def _load(path: Path, steps: Steps, reading: Reading) -> Table:
 
     with Spool(reading) as spool:
         for block in _blocks(path):
-            parser.feed(block)
+            _feed(parser, block)
             rows, done = [], []
             for _, record in parser.read_events():
                 if record.getparent() is not parent:
@@ -254,9 +267,7 @@ def _check_nothing_missed(root: Element, steps: Steps, count: int, reading: Read
         raise Invalid(
             f"source.recordPath '{'/'.join(steps)}' is not in the file; it has {listed(map('/'.join, others))}"
         )
-    if not count and not any(
-        _place(element) == steps[:-1] and not len(element) for element in root.iter(etree.Element)
-    ):
+    if not count and not any(_place(e) == steps[:-1] and not len(e) for e in root.iter(etree.Element)):
         raise Invalid(f"source.recordPath '{'/'.join(steps)}' is not in the file, whose root is '{_local(root.tag)}'")
     if (
         others
