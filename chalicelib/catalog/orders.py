@@ -169,5 +169,5 @@ def check_code(tenant: str, type: LoadType, code: str | None) -> None:
         return
     if not code:
         raise Invalid("code: a SERVER load needs the dictionary's code; give `code`, or set it in the profile")
-    if any(objects.every(tenant, code, None, 1)) and not dictionaries.exists(tenant, code):
+    if code == objects.ERRORS or (any(objects.every(tenant, code, None, 1)) and not dictionaries.exists(tenant, code)):
         raise Conflict(f"code: '{code}' is a structure of objects, which a dictionary would hide; choose another code")

@@ -71,6 +71,17 @@ def files(table: Table, folder: Path, parts: Iterable[int] | None = None) -> lis
     return disk.fetch([part_key(table.folder, number) for number in numbers], folder)
 
 
+def copy(source: str, folder: str) -> bool:
+    """Copy a table, and say whether all of it was still there."""
+    try:
+        parts = [part_key("", number) for number in range(len(table_at(source).parts))]
+        for name in (*parts, "manifest.json"):
+            bucket.put(folder + name, bucket.get(source + name))
+    except bucket.Gone:
+        return False
+    return True
+
+
 def write_manifest(table: Table) -> None:
     manifest = {"schema": table.schema.dump(), "parts": table.parts, "size": table.size, "profile": table.profile}
     bucket.put(f"{table.folder}manifest.json", exact.dumps({"format": FORMAT, **manifest}))

@@ -16,7 +16,6 @@ from urllib3 import encode_multipart_formdata
 from chalicelib.cli.client import AsJson, Client, cell_text, read_json, show_fields, show_table
 from chalicelib.model import exact
 from chalicelib.model.errors import AlmanacError, Invalid
-from chalicelib.tables import limits
 
 Wait = Annotated[bool, typer.Option(help="Follow the run to its end, and exit with 1 unless it succeeds.")]
 
@@ -87,10 +86,13 @@ def follow(client: Client, run: dict[str, Any]) -> dict[str, Any]:
 def _send_file(client: Client, route: str, fields: dict[str, Any], file: BinaryIO) -> Any:
     name = os.fsencode(Path(file.name).name).decode(errors="replace")
     size = os.fstat(file.fileno()).st_size
-    limits.check_size(size)
     if size <= _IN_A_REQUEST:
         form = {key: value if isinstance(value, str) else exact.dumps(value) for key, value in fields.items()}
         return client.call("POST", route, data=form, files={"file": (name, file.read())})
+
+    from chalicelib.tables import limits
+
+    limits.check_size(size)
     upload = client.call("POST", "/uploads")
     with _progress() as progress:
         body = _Form(upload["fields"], file, size, progress)

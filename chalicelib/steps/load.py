@@ -9,7 +9,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from chalicelib.catalog import dictionaries, disk, orders
+from chalicelib.catalog import dictionaries, disk, orders, shelf
 from chalicelib.catalog.dictionaries import Dictionary, Origin, Route
 from chalicelib.catalog.orders import MAX_FILE, Order, Upload
 from chalicelib.model import exact, template
@@ -89,11 +89,8 @@ class _Load:
         known = self._last_origin(dictionary, origin)
         origin = self._fetch(origin, known)
         if dictionary and known and known.sha256 == origin.sha256:
-            self.order = replace(self.order, file=self.order.file or known.file)
-            self.report["rows"], self.stored["rejects"] = known.rows, known.rejects
             origin = replace(known, url=origin.url, etag=origin.etag, last_modified=origin.last_modified)
-            candidate = publish.Candidate(code=dictionary.code, base=dictionary.current.number, origin=origin)
-            return publish.offer(self.run, "The source and the profile are unchanged", candidate, self.order)
+            return self._unchanged(dictionary, origin)
 
         from chalicelib.steps.conversion import Conversion
 
@@ -106,6 +103,15 @@ class _Load:
             origin, file=self.order.file, rejects=self.stored["rejects"], rows=self.report["rows"]
         )
         return publish.offer(self.run, message, candidate_made, self.order)
+
+    def _unchanged(self, dictionary: Dictionary, origin: Origin) -> Outcome:
+        """The run takes a copy of the rejects, since a source may stay the same for longer than a run is kept."""
+        self.order = replace(self.order, file=self.order.file or origin.file)
+        own = f"{self.folder}rejects/"
+        origin.rejects = own if origin.rejects and shelf.copy(origin.rejects, own) else None
+        self.report["rows"], self.stored["rejects"] = origin.rows, origin.rejects
+        candidate = publish.Candidate(code=dictionary.code, base=dictionary.current.number, origin=origin)
+        return publish.offer(self.run, "The source and the profile are unchanged", candidate, self.order)
 
     def _profiles(self) -> tuple[Profile, Profile]:
         """The profile that reads the file, and the one that describes its records. They differ for an archive."""

@@ -43,10 +43,9 @@ def get(key: str) -> bytes:
 
 
 def upload(path: Path, key: str) -> None:
-    if path.stat().st_size < _PART:
-        put(key, path.read_bytes())
-    else:
-        _s3().upload_file(str(path), config.bucket(), key, Config=_transfer())
+    """Streamed in one request, which S3 allows up to 5 GB."""
+    with path.open("rb") as file:
+        _s3().put_object(Bucket=config.bucket(), Key=key, Body=file)
 
 
 def download(file: Stored, path: Path) -> None:

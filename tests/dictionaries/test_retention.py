@@ -43,6 +43,14 @@ def test_the_latest_versions_outlive_their_runs_and_older_ones_expire(loads):
     assert loads.load(numbered(4, 4))["outcome"] == "unchanged"
 
 
+def test_the_rejects_of_an_unchanged_source_outlive_the_run_that_found_them(loads):
+    loads.profile(maxRejects=1)
+    for _ in range(3):
+        run = loads.load({"006": 1, "009": "x"})
+        wait(loads, 20)
+    assert (run["outcome"], [bad["value"] for bad in loads.listed(f"/now/{run['id']}/rejects")]) == ("unchanged", ["x"])
+
+
 def test_deleting_a_load_leaves_its_version(loads):
     loads.profile()
     ok(loads.api.delete(f"/now/{loads.load(numbered(2))['id']}"))

@@ -218,4 +218,5 @@ def test_of_two_loads_at_once_the_later_one_stays_and_its_diff_is_right(older_is
 
 def test_a_dictionary_cannot_hide_a_structure_of_objects(loads):
     ok(loads.api.put("/structures/orders/objects/1", json={}))
-    assert "structure of objects" in cause(loads.post(SIX, code="orders", profile=KEYED), 409)
+    for code in ("orders", "SystemExceptions"):
+        assert "structure of objects" in cause(loads.post(SIX, code=code, profile=KEYED), 409)

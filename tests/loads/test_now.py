@@ -1,21 +1,18 @@
 import io
-import json
 import subprocess
 import sys
 import threading
-import zipfile
 from contextlib import suppress
 from decimal import Decimal
 
 import openpyxl
-import pytest
 
 from chalicelib.catalog import disk
 from chalicelib.model.clock import DAY
+from chalicelib.store import bucket
 from tests.jobs import Crash, cause, ok
-from tests.loading import KEYED, Loads, Receiver, csv, numbered, records
+from tests.loading import KEYED, csv, numbered, records
 from tests.servers import Reply
-from tests.world import World
 
 RATES = {"009": "17.7250", "006": "1"}
 
@@ -64,39 +61,6 @@ def test_a_demo_keeps_a_hundred_records_and_their_rejects_and_nothing_else(loads
     assert (loads.listed("/dictionaries"), receiver.batches) == ([], [])
     assert "DEMO" in cause(loads.api.get(f"/now/{run['id']}/zip"), 404)
     assert "DEMO" in cause(loads.api.post("/now/trigger", json={"id": run["id"]}), 409)
-
-
-@pytest.mark.parametrize("type", ["FILES", "SERVER"])
-def test_an_archive_loads_into_another_installation_with_identical_records(type, loads, tmp_path):
-    loads.receiver(headers={"Authorization": "Bearer hunter2"})
-    run = loads.load(RATES, type=type, profileId="rates")
-    assert bool(loads.listed("/dictionaries")) == (type == "SERVER")
-    archive = loads.download(f"/now/{run['id']}/zip")
-    descriptor = zipfile.ZipFile(io.BytesIO(archive)).read("datapackage.json")
-    assert b"hunter2" not in descriptor
-    assert b"target" not in descriptor
-    loads.world.close()
-
-    second = Loads(World(tmp_path), loads.server)
-    try:
-        receiver = Receiver(loads.server, "/second")
-        run = second.load(archive, path="/now/zip", type="SERVER", target={"url": receiver.url})
-        assert (run["outcome"], run["code"]) == ("published", "rates")
-        assert b'{"code":"009","rate":17.7250}' in second.api.get("/dictionaries/rates/items/009").content
-        assert second.items() == receiver.records == records(RATES)
-        by_upload = second.start("/now/zip", type="SERVER", code="copy", uploadId=second.upload(archive)["uploadId"])
-        assert second.items(by_upload["code"]) == records(RATES)
-        second.world.check()
-    finally:
-        second.world.close()
-
-
-def test_an_archive_passes_frictionless_validate(loads, tmp_path):
-    run = loads.load(RATES, type="FILES", profile=KEYED)
-    (tmp_path / "rates.zip").write_bytes(loads.download(f"/now/{run['id']}/zip"))
-    command = [sys.executable, "-m", "frictionless", "validate", "--json", "rates.zip"]
-    report = json.loads(subprocess.run(command, cwd=tmp_path, capture_output=True).stdout)
-    assert (report["valid"], report["tasks"][0]["stats"]["rows"]) == (True, 2), report
 
 
 def test_too_many_rejects_publish_nothing_and_come_in_one_report(loads):
@@ -148,6 +112,14 @@ def test_an_upload_is_loaded_as_it_was_when_it_was_accepted_and_outlives_its_wee
         loads.world.advance(8 * DAY / 1000)
     assert loads.stored("uploads/") == []
     assert loads.start("/now/trigger", id=run["id"])["outcome"] == "unchanged"
+
+
+def test_a_file_too_large_for_one_request_to_s3_is_copied_and_fetched_whole(loads, monkeypatch):
+    monkeypatch.setattr(bucket, "_PART", 5 * 2**20)
+    content = b"code,text\n" + b"".join(b"c%d,%s\n" % (number, b"x" * 10_000) for number in range(600))
+    run = loads.start("/now/profile", type="FILES", uploadId=loads.upload(content)["uploadId"])
+    assert (run["file"]["size"], run["rows"]["accepted"]) == (len(content), 600)
+    assert len(loads.world.calls.of("UploadPartCopy")) == 2
 
 
 def test_a_load_that_is_deleted_while_it_runs_publishes_nothing_and_leaves_nothing(loads):

@@ -1,0 +1,45 @@
+import io
+import json
+import subprocess
+import sys
+import zipfile
+
+import pytest
+
+from tests.loading import KEYED, Loads, Receiver, records
+from tests.world import World
+
+RATES = {"009": "17.7250", "006": "1"}
+
+
+@pytest.mark.parametrize("type", ["FILES", "SERVER"])
+def test_an_archive_loads_into_another_installation_with_identical_records(type, loads, tmp_path):
+    loads.receiver(headers={"Authorization": "Bearer hunter2"})
+    run = loads.load(RATES, type=type, profileId="rates")
+    assert bool(loads.listed("/dictionaries")) == (type == "SERVER")
+    archive = loads.download(f"/now/{run['id']}/zip")
+    descriptor = zipfile.ZipFile(io.BytesIO(archive)).read("datapackage.json")
+    assert b"hunter2" not in descriptor
+    assert b"target" not in descriptor
+    loads.world.close()
+
+    second = Loads(World(tmp_path), loads.server)
+    try:
+        receiver = Receiver(loads.server, "/second")
+        run = second.load(archive, path="/now/zip", type="SERVER", target={"url": receiver.url})
+        assert (run["outcome"], run["code"]) == ("published", "rates")
+        assert b'{"code":"009","rate":17.7250}' in second.api.get("/dictionaries/rates/items/009").content
+        assert second.items() == receiver.records == records(RATES)
+        by_upload = second.start("/now/zip", type="SERVER", code="copy", uploadId=second.upload(archive)["uploadId"])
+        assert second.items(by_upload["code"]) == records(RATES)
+        second.world.check()
+    finally:
+        second.world.close()
+
+
+def test_an_archive_passes_frictionless_validate(loads, tmp_path):
+    run = loads.load(RATES, type="FILES", profile=KEYED)
+    (tmp_path / "rates.zip").write_bytes(loads.download(f"/now/{run['id']}/zip"))
+    command = [sys.executable, "-m", "frictionless", "validate", "--json", "rates.zip"]
+    report = json.loads(subprocess.run(command, cwd=tmp_path, capture_output=True).stdout)
+    assert (report["valid"], report["tasks"][0]["stats"]["rows"]) == (True, 2), report
