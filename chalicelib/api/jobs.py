@@ -12,7 +12,7 @@ from chalicelib.api.runs import EventView, RunQuery, RunView
 from chalicelib.engine import jobs
 from chalicelib.model import exact
 from chalicelib.model.clock import iso, iso_or_none
-from chalicelib.model.errors import Forbidden, NotFound
+from chalicelib.model.errors import Forbidden, Invalid, NotFound
 from chalicelib.model.job import Job, Label, StoredJob
 
 
@@ -37,7 +37,7 @@ _READ_ONLY = ("nextRunAt", "dependants", "view", "createdAt", "updatedAt")
 @route("POST", "/jobs", "write", status=201, reads=Job)
 def create_job(request: Request, body: Any) -> JobView:
     """Create a job. Only `name` is required."""
-    return _render_one(jobs.create(request.engine, request.tenant, confined(request, _parse(body))))
+    return _render_one(jobs.create(request.engine, request.tenant, _permitted(request, body)))
 
 
 @route("GET", "/jobs", "read")
@@ -67,7 +67,7 @@ def get_job(request: Request, id: str) -> JobView:
 def replace_job(request: Request, id: str, body: Any) -> JobView:
     """Replace a job. A masked secret is kept, unless the step's origin changed."""
     find(request, id)
-    return _render_one(jobs.update(request.engine, request.tenant, id, lambda _: confined(request, _parse(body))))
+    return _render_one(jobs.update(request.engine, request.tenant, id, lambda old: _permitted(request, body, old)))
 
 
 @route("PATCH", "/jobs/{id}", "write", reads=dict)
@@ -81,7 +81,7 @@ def change_job(request: Request, id: str, body: Any) -> JobView:
             new_kinds = [kind for kind in ("cron", "at", "every") if schedule.get(kind)]
             if any(fields["schedule"][kind] is None for kind in new_kinds):
                 fields["schedule"] |= dict.fromkeys(("cron", "at", "every", "count"))
-        return confined(request, _parse(exact.merge_patch(fields, body)))
+        return _permitted(request, exact.merge_patch(fields, body), job)
 
     return _render_one(jobs.update(request.engine, request.tenant, find(request, id).id, edit))
 
@@ -129,6 +129,16 @@ def confined(request: Request, spec: Job) -> Job:
     spec.project = spec.project or request.key.project
     if not request.sees(spec.project):
         raise Forbidden(f"The key is limited to project '{request.key.project}'")
+    return spec
+
+
+def _permitted(request: Request, body: Any, old: StoredJob | None = None) -> Job:
+    """A dependant stops its upstream from being deleted, so a key adds only upstreams that it sees."""
+    spec = confined(request, _parse(body))
+    for id in spec.after if request.key.project else ():
+        upstream = None if old and id in old.spec.after else jobs.get(request.tenant, id)
+        if upstream and not request.sees(upstream.spec.project):
+            raise Invalid(f"after: there is no job '{id}'")
     return spec
 
 

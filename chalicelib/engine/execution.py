@@ -36,8 +36,12 @@ def attend(engine: Engine, run: Run) -> None:
         _move(engine, run, transitions.wait_for_ack(run, now, job, acks.await_one(run, now)))
     elif run.gated and stored and (missing := gates.missing(stored, run, now)):
         _move(engine, run, transitions.wait_at_gate(run, now, missing, job.deadline))
-    elif (started := _move(engine, run, begin(engine, run, job))).status == "running":
-        execute(engine, started, job)
+    else:
+        started = _move(engine, run, begin(engine, run, job))
+        if started.status == "running":
+            execute(engine, started, job)
+        if run.gated and run.waiting_for and not started.gated:
+            gates.leave(run)
 
 
 def begin(engine: Engine, run: Run, job: Job) -> Run:

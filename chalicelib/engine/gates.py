@@ -15,6 +15,7 @@ FACT_RETENTION = 400 * DAY
 _SIGNAL = "signal"
 _UNSCHEDULED = "run"  # A success that belongs to no slot.
 _SEED_BATCH = 100
+_SECOND_LOOKS = (MINUTE, 15 * MINUTE)  # The pause before each. No Lambda outlives them.
 
 
 class Fact(Record, kw_only=True):
@@ -49,7 +50,22 @@ def missing(job: StoredJob, run: Run, now: int) -> list[str]:
         waiters.enrol(run, _topic(job, run.bizdate), now)
         if not table.get(Fact, Key(_partition(job.tenant, job.born, run.bizdate), _SIGNAL)):
             lacking.append("trigger")
+    if lacking:  # An edit can open the gate too.
+        waiters.enrol(run, _edits(job.born), now)
+        latest = commits.job_of(run)
+        if latest is None or latest.revision != job.revision:
+            raise table.Stale
     return lacking
+
+
+def leave(run: Run) -> None:
+    """For a run that has waited at its gate, and is through."""
+    waiters.withdraw(run, _edits(run.born))
+
+
+def on_edit(engine: Engine, edited: Chore) -> Again | None:
+    rest = waiters.wake_some(engine, edited.tenant, _edits(edited.args["born"]), edited.position)
+    return Again(rest) if rest else None
 
 
 def signal(engine: Engine, job: StoredJob, bizdate: str) -> bool:
@@ -90,23 +106,23 @@ def on_success(engine: Engine, succeeded: Chore) -> Again | None:
 def seed(engine: Engine, seeding: Chore) -> Again | None:
     """A job writes facts only while it has dependants. On gaining the first, it makes them from its stored runs.
 
-    It goes over the newest runs once more a minute later, for those that were ending just then.
+    It goes over them again later, for a run that was ending just then, or that the index did not list yet.
     """
     job = jobs.named_by(seeding)
     if job is None:
         return None
-    is_second_look = seeding.position == ""
-    batch = list(islice(runs.of_job(job.tenant, job.born, seeding.position or None), _SEED_BATCH))
+    look, after = seeding.position or (0, None)
+    batch = list(islice(runs.of_job(job.tenant, job.born, after), _SEED_BATCH))
     successes = [run for run in batch if run.status == "succeeded"]
     for run in successes:
         _record(job, run)
-    for bizdate in {run.bizdate for run in successes}:
+    for bizdate in sorted({run.bizdate for run in successes}):
         rest = waiters.wake_some(engine, job.tenant, _topic(job, bizdate), None)
         while rest:
             rest = waiters.wake_some(engine, job.tenant, _topic(job, bizdate), rest)
-    if is_second_look:
-        return None
-    return Again(batch[-1].order) if len(batch) == _SEED_BATCH else Again("", engine.now + MINUTE)
+    if len(batch) == _SEED_BATCH:
+        return Again((look, batch[-1].order))
+    return Again((look + 1, None), engine.now + _SECOND_LOOKS[look]) if look < len(_SECOND_LOOKS) else None
 
 
 def _record(job: StoredJob, run: Run) -> None:
@@ -147,3 +163,7 @@ def _partition(tenant: str, born: str, bizdate: str) -> str:
 
 def _topic(job: StoredJob, bizdate: str) -> str:
     return f"date:{job.born}:{bizdate}"
+
+
+def _edits(born: str | None) -> str:
+    return f"edit:{born}"

@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import DecodeError
 from msgspec.structs import replace
 
-from chalicelib.engine import commits, dependencies, runs
+from chalicelib.engine import dependencies, runs
 from chalicelib.engine.core import Engine
 from chalicelib.model import exact, template
 from chalicelib.model.chore import Again, Chore, chore
@@ -24,7 +24,7 @@ from chalicelib.store.item import to_record
 
 MAX_JOB_BYTES = 200_000
 JUST_MISSED = 5 * SECOND  # A client that asks for "now" names an instant that has passed by the time we read it.
-_REVISIT_BATCH = 200
+_CANCEL_BATCH = 200
 
 
 def get(tenant: str, id: str) -> StoredJob | None:
@@ -104,22 +104,21 @@ def delete(engine: Engine, tenant: str, id: str) -> None:
             *([Delete(cursor)] if cursor else []),
             *_watcher_writes(job, _watched(job.spec), None),
             *dependencies.relink(job, job.spec.after, [], engine.now),
-            chore(tenant, engine.now, "edited", born=job.born, deleted=True),
+            chore(tenant, engine.now, "deleted", born=job.born),
+            *([chore(tenant, engine.now, "edited", born=job.born)] if job.spec.is_gated else []),
         )
 
     table.persist(attempt)
 
 
-def revisit_runs(engine: Engine, edited: Chore) -> Again | None:
-    """Cancel a deleted job's open runs, or wake an edited one's. One that the index misses finds out when it is due."""
-    batch = list(islice(runs.of_job(edited.tenant, edited.args["born"], edited.position), _REVISIT_BATCH))
+def cancel_runs(engine: Engine, deleted: Chore) -> Again | None:
+    """A deleted job's open runs. One that the index misses finds out when it is due, and does nothing more."""
+    batch = list(islice(runs.of_job(deleted.tenant, deleted.args["born"], deleted.position), _CANCEL_BATCH))
     for run in batch:
-        if edited.args["deleted"] and not run.is_final:
+        if not run.is_final:
             with suppress(NotFound):
                 runs.cancel(engine, run.tenant, run.id, "The job was deleted")
-        elif run.gated and not run.is_final:
-            commits.wake(engine, run.tenant, run.id)
-    return Again(batch[-1].order) if len(batch) == _REVISIT_BATCH else None
+    return Again(batch[-1].order) if len(batch) == _CANCEL_BATCH else None
 
 
 def _save(engine: Engine, old: StoredJob | None, job: StoredJob) -> StoredJob:
@@ -171,7 +170,7 @@ def _cursor_writes(before: Job | None, job: StoredJob, now: int) -> list[Write]:
         cursor.next_at = schedule.next_after(now, job.since)
     if job.spec.paused:
         cursor.next_at = None
-    cursor.revision, cursor.pace = job.revision, job.pace()
+    cursor.born, cursor.revision, cursor.pace = job.born, job.revision, job.pace()
     return [cursor]
 
 
@@ -188,7 +187,7 @@ def _rechecks(old: StoredJob | None, job: StoredJob, now: int) -> Iterator[Chore
     """An edit can open a gate: the job's own, or that of a dependant that waits for slots it no longer has."""
     gates = {"after", "await_trigger", "deadline"}
     if old and old.spec.is_gated and old.spec.model_dump(include=gates) != job.spec.model_dump(include=gates):
-        yield chore(job.tenant, now, "edited", born=job.born, deleted=False)
+        yield chore(job.tenant, now, "edited", born=job.born)
     if old and job.dependants and (old.since != job.since or bool(old.spec.schedule) != bool(job.spec.schedule)):
         yield chore(job.tenant, now, "seed", job=job.id, born=job.born)
 

@@ -96,8 +96,8 @@ def hand_on(engine: Engine, tenant: str, name: str) -> bool:
 
 def hand_on_dropped(engine: Engine, before: Run, after: Run) -> None:
     """After a transition: pass on each lock that the run held or stood in line for, and no longer does."""
-    for name in {*before.holds, before.in_line} - {*after.holds, after.in_line}:
-        if name:
+    for name in dict.fromkeys((*before.holds, before.in_line)):
+        if name and name not in (*after.holds, after.in_line):
             hand_on(engine, before.tenant, name)
 
 

@@ -19,14 +19,15 @@ from chalicelib.store import table
 
 def attend(engine: Engine, cursor: Cursor, held_back: int = 0) -> None:
     """`cursor` was read after its slot came, so no edit made before the slot can be missed."""
+    now = engine.now  # Before the job is read, so that the same holds for every slot up to now.
     job = table.get(StoredJob, StoredJob.key_of(cursor.tenant, cursor.job_id))
-    if not (job and job.spec.schedule and job.revision == cursor.revision and cursor.next_at is not None):
+    if not (job and job.spec.schedule and cursor.follows(job) and cursor.next_at is not None):
         return  # Edited since the cursor was read. The edit has sent its own hint.
     grace = slots.GRACE + held_back  # The time that peak shaving took is no misfire.
-    plan = slots.plan(job, job.spec.schedule, cursor.next_at, engine.now, grace)
+    plan = slots.plan(job, job.spec.schedule, cursor.next_at, now, grace)
     if plan.skip:
         _record_skipped(engine, job, cursor.next_at, plan.skip)
-    is_on_time = len(plan.start) == 1 and not plan.skip and engine.now - cursor.next_at <= grace
+    is_on_time = len(plan.start) == 1 and not plan.skip and now - cursor.next_at <= grace
     cursor.next_at = plan.next_at
     if job.spec.watch:
         engine.commit(cursor, *(watches.scan(job, slot, engine.now) for slot in plan.start))

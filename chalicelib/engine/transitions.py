@@ -168,14 +168,17 @@ def wake(run: Run, now: int) -> Run | None:
 def end(run: Run, now: int, status: Status, message: str, step: str | None = None) -> Run:
     failed = status == "failed"
     error = message[: 4 * MAX_MESSAGE] if failed or status == "skipped" else None
-    run = replace(_let_go(run, status, None), finished_at=now, error=error, ack_by=None, pace=None)
+    cut_short = run.due_at if run.waiting_for == ASLEEP else None
+    run = replace(_let_go(run, status, None), finished_at=now, error=error, ack_by=None, pace=None, cut_short=cut_short)
     return log(run, now, status, message, "error" if failed else "info", step)
 
 
 def reopen(run: Run, now: int) -> Run:
-    """A retry by hand. It resumes at the step that did not finish."""
+    """A retry by hand. It resumes at the step that did not finish, and a timer or a `wait` keeps its time."""
     fresh: dict[str, Any] = {"failures": 0, "losses": 0, "unacked": 0, "error": None, "finished_at": None}
-    run = replace(run, status="queued", due_at=now, retrying=True, patient=True, **fresh)
+    run = replace(run, status="queued", due_at=max(now, run.scheduled_at), retrying=True, patient=True, **fresh)
+    if run.cut_short and run.cut_short > now:
+        run = replace(run, status="waiting", waiting_for=ASLEEP, due_at=run.cut_short)
     return log(run, now, "retried", "Queued again on request")
 
 

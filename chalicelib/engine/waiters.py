@@ -1,4 +1,4 @@
-"""Runs that wait on a topic: a lock, a job's business date, or its acks.
+"""Runs that wait on a topic: a lock, a job's business date, its edits, or its acks.
 
 The run writes its waiter and then reads the fact. Whoever writes the fact then reads the waiters. Both reads are
 consistent, so at least one side sees the other.
@@ -50,6 +50,11 @@ def enrol(run: Run, topic: str, now: int) -> None:
 def dismiss(waiter: Waiter) -> None:
     with suppress(table.Stale):
         table.commit(Delete(waiter))
+
+
+def withdraw(run: Run, topic: str) -> None:
+    if waiter := table.get(Waiter, Key(_partition(run.tenant, topic), run.order)):
+        dismiss(waiter)
 
 
 def in_order(tenant: str, topic: str, page: int, after: str | None = None) -> Iterator[Waiter]:

@@ -112,7 +112,7 @@ def commit(*writes: Write, hinted: Collection[Key] = ()) -> None:
             raise Stale from error
         raise
     except PynamoDBException as error:
-        if error.cause_response_code in _RACES:
+        if isinstance(error.cause, ClientError) and error.cause_response_code in _RACES:  # A time-out has no code.
             raise Stale from error
         raise
     for record, item in puts:
