@@ -1,0 +1,151 @@
+// Runs in words and in lists, for every view that shows them.
+
+import { all, each, get, path, post } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { at, capital, count, duration, moment, plural } from "../lib/format.js";
+import { modal } from "./dialog.js";
+import { paged } from "./live.js";
+import { badge, button, link, muted, table, titled, toast } from "./parts.js";
+
+export const STATUSES = ["waiting", "queued", "running", "succeeded", "failed", "skipped", "cancelled"];
+export const CAUSES = {
+  schedule: "Schedule",
+  manual: "On request",
+  backfill: "Backfill",
+  upstream: "Upstream job",
+  signal: "Signal",
+  record: "Record change",
+  upload: "Upload",
+  drop: "Dropped file",
+};
+export const LOAD_TYPES = [
+  ["SERVER", "Publish a dictionary"],
+  ["FILES", "Make an archive only"],
+  ["DEMO", "Try the first 100 records"],
+];
+
+const TONES = { succeeded: "good", failed: "bad", running: "busy", queued: "busy", waiting: "warn" };
+const WAITS = {
+  trigger: "the outside signal",
+  overlap: "the previous run",
+  backfill: "its turn in the backfill",
+  turn: "its turn",
+  wait: "a wait step to end",
+  ack: "the consumer's acknowledgement",
+};
+const MAX_ASKED = 60;
+
+export const isOpen = (run) => ["waiting", "queued", "running"].includes(run.status);
+export const isHeld = (run) => run.status === "failed" && run.outcome === "held";
+export const isMoving = (run) => run.status === "running" || (run.status === "queued" && isDue(run));
+const isDue = (run) => Date.parse(run.nextAt) < Date.now() + 10_000;
+
+/** How soon to look at these runs again. */
+export const pace = (runs) => (runs.some(isMoving) ? 1000 : 10_000);
+
+export function stateOf(run) {
+  if (isHeld(run)) return ["Held", "warn"];
+  if (run.status === "queued" && run.error) return ["Retrying", "warn"];
+  return [capital(run.status), TONES[run.status] ?? "plain"];
+}
+
+export const statusBadge = (run) => badge(...stateOf(run));
+
+export const jobsById = async () => new Map((await all("jobs")).map((job) => [job.id, job]));
+
+export const nameOf = (run, jobs) => run.name ?? jobs?.get(run.jobId)?.name ?? run.jobId;
+
+export function waitsFor(run, jobs) {
+  const word = (what) => {
+    const [, kind, name] = what.match(/^(job|lock):(.*)/s) ?? [];
+    if (kind === "job") return `“${jobs?.get(name)?.name ?? name}”`;
+    return kind ? `the lock “${name}”` : (WAITS[what] ?? what);
+  };
+  return new Intl.ListFormat("en-GB").format(run.waitingFor.map(word));
+}
+
+/** The engine's message for a reader who has buttons, and a time zone. */
+export function plainly(message) {
+  return message
+    .replace(/ To publish it: POST .*$/, "")
+    .replace(/(?<=Next try at |Waiting until )\d{4}-[\d-]{5}T[\d:.]+Z$/, (instant) => moment(instant));
+}
+
+export function changesOf(changes) {
+  const made = ["added", "changed", "removed"].filter((kind) => changes[kind]);
+  return made.map((kind) => `${count(changes[kind])} ${kind}`).join(", ") || "no record changed";
+}
+
+/** One line on how the run stands. */
+export function summary(run, jobs) {
+  if (run.error) return plainly(run.error);
+  if (run.status === "waiting") return `Waiting for ${waitsFor(run, jobs)}`;
+  if (run.status === "queued" && !isDue(run) && run.nextAt) return `Starts ${moment(run.nextAt)}`;
+  if (run.outcome === "published") return `Published version ${run.version}: ${changesOf(run.changes)}`;
+  if (run.outcome === "unchanged") return `Unchanged: still version ${run.version}`;
+  if (run.outcome === "superseded") return "Not published: a later load finished first";
+  if (run.rows) return `${count(run.rows.accepted)} of ${plural(run.rows.read, "row")} accepted`;
+  return run.objectId && `Record ${run.objectId} of ${run.structure}`;
+}
+
+export function took({ startedAt, finishedAt }) {
+  return startedAt && finishedAt && duration(Date.parse(finishedAt) - Date.parse(startedAt));
+}
+
+/** A live list of the runs at `address`. `query` is read at each load. */
+export function runList(address, query, jobs, whenEmpty) {
+  const columns = [
+    ["Status", statusBadge],
+    ["Run", (run) => titled(link(nameOf(run, jobs), path`runs/${run.id}`), summary(run, jobs)), "wide"],
+    ["Started by", (run) => muted(CAUSES[run.cause]), "minor"],
+    ["Business date", (run) => muted(run.bizdate), "minor"],
+    ["Scheduled", (run) => at(run.scheduledAt), "corner"],
+    ["Took", (run) => muted(took(run)), "numeric", "minor"],
+  ];
+  const load = (cursor) => get(address, { ...query, limit: 50, cursor });
+  return paged(load, (runs) => (runs.length ? table(columns, runs) : whenEmpty()), { every: pace });
+}
+
+/** Each job's latest runs, newest first, by its id. A job that is not in the map was not asked about. */
+export async function recentRuns(ids) {
+  const until = new Date(Date.now() + 5000).toISOString(); // Timers lie ahead.
+  const page = await get("runs", { limit: 300, until });
+  const found = new Map(page.next ? [] : ids.map((id) => [id, []]));
+  for (const run of page.items) found.set(run.jobId, [...(found.get(run.jobId) ?? []), run]);
+  if (!page.next) return found;
+  // Busy jobs crowd the rest out of that page. Those that have failed are asked about first.
+  const failed = await get("runs", { status: "failed", limit: 100 });
+  const known = new Set(ids);
+  const rest = new Set(
+    [...failed.items.map((run) => run.jobId), ...ids].filter((id) => known.has(id) && !found.has(id)),
+  );
+  await each([...rest].slice(0, MAX_ASKED), async (id) => {
+    found.set(id, (await get("runs", { jobId: id, limit: 10, until })).items);
+  });
+  return found;
+}
+
+export function history(runs) {
+  const latest = runs.slice(0, 10).reverse();
+  const mark = (run) => h("i", { class: stateOf(run)[1], title: `${stateOf(run)[0]}, ${moment(run.scheduledAt)}` });
+  const label = latest.map((run) => stateOf(run)[0]).join(", ");
+  return latest.length > 0 && h("span.history", { role: "img", "aria-label": label }, latest.map(mark));
+}
+
+export function publishButton(run, done) {
+  return button("Publish anyway", { needs: "write" }, async () => {
+    const body = [h("p", plainly(run.error)), h("p", "Publishing makes it the current version, and forwards it.")];
+    const publish = () => post(path`now/${run.id}/publish`);
+    if (!(await modal({ title: `Publish ${run.code}?`, body, confirm: "Publish", run: publish }))) return;
+    toast("Publishing the held version");
+    await done();
+  });
+}
+
+export function retryButton(run, done) {
+  return button("Retry", { icon: "retry", needs: "write" }, async () => {
+    await post(path`runs/${run.id}/retry`);
+    toast("Queued again");
+    await done();
+  });
+}

@@ -1,0 +1,126 @@
+// One field's rules: how its text is read, cleaned and checked.
+
+import { h } from "../lib/dom.js";
+import { text } from "../lib/exact.js";
+import { plural } from "../lib/format.js";
+import {
+  codeInput,
+  field,
+  group,
+  linesInput,
+  numberInput,
+  optional,
+  row,
+  select,
+  store,
+  textInput,
+  toggle,
+} from "../ui/fields.js";
+import { listEditor, pairsEditor } from "../ui/lists.js";
+
+const CASES = [
+  ["", "As it is"],
+  ["upper", "UPPER"],
+  ["lower", "lower"],
+];
+const PATTERNS = { date: "dd.MM.yyyy", datetime: "dd.MM.yyyy HH:mm", time: "HH:mm" };
+
+export function rulesInWords({ constraints = {}, ...spec }) {
+  const { required, unique, pattern, enum: allowed, minimum, maximum, minLength, maxLength } = constraints;
+  const words = [
+    required && "required",
+    unique && "unique",
+    pattern,
+    allowed && `one of ${plural(allowed.length, "value")}`,
+    minimum != null && `≥ ${text(minimum)}`,
+    maximum != null && `≤ ${text(maximum)}`,
+    (minLength ?? maxLength) != null && `length ${minLength ?? 0}–${maxLength ?? "any"}`,
+    spec.format,
+    spec.decimalChar && `decimal “${spec.decimalChar}”`,
+    spec.missingValues && `“${spec.missingValues[0]}” is empty`,
+    spec.default != null && `default ${text(spec.default)}`,
+    spec.lookup && `looked up in ${spec.lookup.dictionary ?? "…"}`,
+    (spec.replace?.length || spec.map || spec.split || spec.case) && "cleaned",
+  ];
+  return words.filter(Boolean).join(", ") || h("span.muted", "Add rules");
+}
+
+export function ruleControls(spec) {
+  const constraints = (spec.constraints ??= {});
+  const flag = (label, key) => toggle(label, constraints[key], (isOn) => store(constraints, key, isOn || null));
+  const isOrdered = ["integer", "number", "date", "datetime", "time"].includes(spec.type);
+  const limits = isOrdered
+    ? [field("At least", textInput(constraints, "minimum")), field("At most", textInput(constraints, "maximum"))]
+    : [
+        field("Shortest", numberInput(constraints, "minLength")),
+        field("Longest", numberInput(constraints, "maxLength")),
+      ];
+  return [
+    h("div.actions.spaced", flag("Required", "required"), flag("Unique", "unique")),
+    row(
+      field("Pattern", textInput(constraints, "pattern", { class: "mono", placeholder: "A regular expression" })),
+      limits,
+      field("Allowed values", linesInput(constraints, "enum")),
+    ),
+    row(
+      spelling(spec),
+      field("Counts as empty", linesInput(spec, "missingValues")),
+      field("If empty, use", textInput(spec, "default")),
+    ),
+    h("details.more", h("summary", "Cleaning, look-ups and notes"), h("div.stack", cleaning(spec))),
+  ];
+}
+
+function spelling(spec) {
+  if (spec.type in PATTERNS) {
+    return field("Written as", textInput(spec, "format", { class: "mono", suggest: [PATTERNS[spec.type]] }));
+  }
+  if (spec.type === "boolean") {
+    return [field("Means yes", linesInput(spec, "trueValues")), field("Means no", linesInput(spec, "falseValues"))];
+  }
+  const mark = (label, key) => field(label, textInput(spec, key, { maxlength: 1 }));
+  const isNumeric = spec.type === "number" || spec.type === "integer";
+  return [
+    spec.type === "number" && mark("Decimal mark", "decimalChar"),
+    isNumeric && mark("Thousands mark", "groupChar"),
+  ];
+}
+
+function cleaning(spec) {
+  const replacement = (rule) => [
+    textInput(rule, "find", { "aria-label": "Find", placeholder: "Find", required: true }),
+    textInput(rule, "with", { "aria-label": "Replace with", placeholder: "Replace with" }),
+    toggle("Regular expression", rule.regex, (isOn) => store(rule, "regex", isOn || null)),
+  ];
+  const constant = textInput(spec, "value");
+  constant.addEventListener("input", () => delete spec.from);
+  const joined = linesInput({ from: Array.isArray(spec.from) ? spec.from : null }, "from");
+  joined.oninput = () => {
+    const names = joined.value.split("\n").filter(Boolean);
+    store(spec, "from", names.length > 1 ? names : names[0]);
+  };
+  return [
+    row(field("Title", textInput(spec, "title")), field("Description", textInput(spec, "description"))),
+    row(
+      field("Letter case", select(spec, "case", CASES)),
+      field("Constant value", constant),
+      field("Join columns", joined),
+      field("Joined by", textInput(spec, "join")),
+    ),
+    group("Replace text", listEditor((spec.replace ??= []), replacement, { "Add replacement": () => ({}) })),
+    group("Translate whole values", pairsEditor(spec, "map", "Add value", ["In the file", "Becomes"])),
+    optional("Take one part of the text", spec, "split", { part: 1 }, (split) =>
+      row(
+        field("Separator", textInput(split, "separator", { required: true })),
+        field("Part", numberInput(split, "part"), "From 1, or from -1 at the end."),
+      ),
+    ),
+    optional("Look the value up in a dictionary", spec, "lookup", {}, (lookup) =>
+      row(
+        field("Dictionary", codeInput(lookup, "dictionary", { required: true })),
+        field("Match its field", textInput(lookup, "key", { placeholder: "Its key" })),
+        field("Take its field", textInput(lookup, "field", { required: true })),
+      ),
+    ),
+  ];
+}
