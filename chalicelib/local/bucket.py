@@ -1,27 +1,28 @@
 """S3. moto answers, except where it would hold a whole object in memory, and what it leaves out is added."""
 
-import hashlib
 import io
 import json
 import os
 import re
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import UTC, timedelta
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 from urllib.parse import parse_qsl, quote_plus
 
 from botocore.response import StreamingBody
 from moto.s3.models import FakeDeleteMarker, s3_backends
 
-from chalicelib.local.objects import Objects, StoredKey, Version
+from chalicelib.local.multipart import Uploads
+from chalicelib.local.objects import Objects, StoredKey, Version, chunks, write_file
 from chalicelib.local.resources import ACCOUNT, REGION
 from chalicelib.local.service import Json, Operation, Refusal, ask_moto
 from chalicelib.model.clock import Clock, iso, to_datetime, to_instant
 
-_CHUNK = 1024 * 1024
+_IN_PARTS = ("CreateMultipartUpload", "UploadPart", "UploadPartCopy", "CompleteMultipartUpload", "AbortMultipartUpload")
 _READS = {"Bucket", "Key", "VersionId", "Range", "IfMatch", "ChecksumMode"}
 _WRITES = {"Bucket", "Key", "Body", "ContentType", "ChecksumAlgorithm"}
 
@@ -33,6 +34,7 @@ class Bucket:
         self.properties = properties
         self.objects = Objects(folder, self.name, clock)
         self.objects.on_created = self._announce
+        self.uploads = Uploads(folder)
         self.lock = self.objects.lock
         self._notify = notify
         self._routes: list[Json] = properties["NotificationConfiguration"]["QueueConfigurations"]
@@ -46,19 +48,23 @@ class Bucket:
             "GetObject": self._get,
             "PutObject": self._put,
             "CopyObject": self._copy,
+            **{operation: partial(self._in_parts, operation) for operation in _IN_PARTS},
         }
 
     def find(self, key: str, version_id: str | None = None) -> StoredKey | None:
         versions = [each for each in self.objects.versions(key) if version_id in (None, each.version_id)]
         return versions[-1] if versions and isinstance(versions[-1], StoredKey) else None
 
-    def write(self, key: str, source: IO[bytes], content_type: str | None = None) -> StoredKey:
-        id, digest = str(uuid.uuid4()), hashlib.md5(usedforsecurity=False)
-        with open(self.objects.files / id, "wb") as file:
-            while chunk := source.read(_CHUNK):
-                digest.update(chunk)
-                file.write(chunk)
-        return self.objects.add(key, id, digest.hexdigest(), {"Content-Type": content_type} if content_type else {})
+    def write(self, key: str, content: Iterable[bytes], content_type: str | None = None) -> StoredKey:
+        id = str(uuid.uuid4())
+        etag = write_file(self.objects.files / id, content)
+        return self.objects.add(key, id, etag, {"Content-Type": content_type} if content_type else {})
+
+    def complete(self, key: str, id: str, parts: list[tuple[int, str]]) -> StoredKey:
+        upload = self.uploads.get(key, id)
+        version = self.write(key, upload.joined(parts), upload.content_type)
+        self.uploads.end(key, id)
+        return version
 
     def announce_all(self) -> None:
         """The events that were still in a queue when the last server stopped. S3 may repeat an event, so may we."""
@@ -111,9 +117,33 @@ class Bucket:
     def _put(self, request: Json) -> Json | None:
         if request["Bucket"] != self.name or request.keys() - _WRITES:
             return None
-        body = request.get("Body", b"")
-        source = body if hasattr(body, "read") else io.BytesIO(body.encode() if isinstance(body, str) else body)
-        return _identity(self.write(request["Key"], source, request.get("ContentType")))
+        return _identity(self.write(request["Key"], _content(request), request.get("ContentType")))
+
+    def _in_parts(self, operation: str, request: Json) -> Json | None:
+        if request["Bucket"] != self.name:
+            return None
+        key, id = request["Key"], request.get("UploadId", "")
+        match operation:
+            case "CreateMultipartUpload":
+                return {"UploadId": self.uploads.begin(key, request.get("ContentType"))}
+            case "UploadPart":
+                return {"ETag": self.uploads.get(key, id).put(request["PartNumber"], _content(request))}
+            case "UploadPartCopy":
+                with self._source(request) as source:
+                    etag = self.uploads.get(key, id).put(request["PartNumber"], chunks(source))
+                return {"CopyPartResult": {"ETag": etag}}
+            case "CompleteMultipartUpload":
+                parts = [(part["PartNumber"], part["ETag"]) for part in request["MultipartUpload"]["Parts"]]
+                return _identity(self.complete(key, id, parts))
+        self.uploads.end(key, id)
+        return {}
+
+    def _source(self, request: Json) -> "Slice":
+        with self.lock:
+            version = self.find(request["CopySource"]["Key"], request["CopySource"].get("VersionId"))
+            if version is None:
+                raise Refusal("NoSuchKey", "The specified key does not exist.", 404)
+            return Slice(version.path, *byte_range(request.get("CopySourceRange"), version.size))
 
     def _copy(self, request: Json) -> Json | None:
         source, id = request["CopySource"], str(uuid.uuid4())
@@ -193,6 +223,11 @@ def byte_range(header: str | None, size: int) -> tuple[int, int]:
     if start >= end:
         raise Refusal("InvalidRange", "The requested range is not satisfiable", 416)
     return start, end
+
+
+def _content(request: Json) -> Iterable[bytes]:
+    body = request.get("Body", b"")
+    return chunks(body) if hasattr(body, "read") else [body.encode() if isinstance(body, str) else body]
 
 
 def _prefix(route: Json) -> str:

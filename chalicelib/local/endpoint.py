@@ -16,21 +16,17 @@ from xml.sax.saxutils import escape
 from werkzeug.formparser import FormDataParser
 from werkzeug.http import parse_options_header
 
-from chalicelib.local import signatures
+from chalicelib.local import drops, signatures
 from chalicelib.local.bucket import Slice, byte_range
 from chalicelib.local.cloud import Cloud
 from chalicelib.local.lambdas import Answer
+from chalicelib.local.objects import chunks
 from chalicelib.local.service import Refusal
 from chalicelib.local.signatures import denied
 from chalicelib.stack import root_key
 from chalicelib.store import keys
 
 _CREDENTIAL = re.compile(r"AWS4-HMAC-SHA256 Credential=(.+?)/\d{8}/[\w-]+/(\w+)/aws4_request")
-_UPLOADS = {  # Each method with the query parameters that make it a part of an upload.
-    "PUT": [set(), {"partNumber", "uploadId"}],
-    "POST": [{"uploads"}, {"uploadId"}],
-    "DELETE": [{"uploadId"}],
-}
 _QUEUE_ACTIONS = re.compile(
     r"AmazonSQS\.((Create|Delete|Purge)Queue|ListQueues|[GS]etQueue\w+|(Send|Receive|Delete|Change)Message\w*)"
 )
@@ -71,8 +67,8 @@ class Endpoint:
             if credential[2] != "s3":
                 raise denied("Local mode opens only S3 and SQS to other processes")
             self._check_bucket(bucket)
-            _check_drop(caller, method, key, set(fields) - {"x-id"}, headers)
-            return Answer(*self._cloud.ask_moto("s3", method, target, headers, body.read()))
+            _check_drop(caller, key, headers)
+            return drops.take(self._cloud.bucket, method, key, fields, headers, body)
         if "X-Amz-Signature" in fields and method in ("GET", "HEAD"):
             signatures.check_address(self._cloud.secret_key, method, headers.get("host", ""), target)
             self._check_bucket(bucket)
@@ -110,7 +106,7 @@ class Endpoint:
             fields["key"] = fields.get("key", "").replace("${filename}", files["file"].filename or "")
             signatures.check_form(self._cloud.secret_key, fields, size=file.seek(0, 2))
             file.seek(0)
-            version = self._cloud.bucket.write(fields["key"], file, fields.get("content-type"))
+            version = self._cloud.bucket.write(fields["key"], chunks(file), fields.get("content-type"))
         return Answer(204, {"ETag": version.etag, "x-amz-version-id": version.version_id}, b"")
 
     def _sqs(self, caller: keys.ApiKey, headers: dict[str, str], body: bytes) -> Answer:
@@ -128,11 +124,11 @@ class Endpoint:
         return Answer(*self._cloud.other_queues.ask(headers, body))
 
 
-def _check_drop(caller: keys.ApiKey, method: str, key: str, query: set[str], headers: dict[str, str]) -> None:
+def _check_drop(caller: keys.ApiKey, key: str, headers: dict[str, str]) -> None:
     prefix = f"incoming/{caller.tenant}/"
     if caller.role not in ("write", "admin") or caller.project:
         raise denied("A drop needs a write or admin key that is not limited to a project")
-    if not key.startswith(prefix) or query not in _UPLOADS.get(method, []) or "x-amz-copy-source" in headers:
+    if not key.startswith(prefix) or "x-amz-copy-source" in headers:
         raise denied(f"This key may only upload, and only under {prefix}")
 
 

@@ -1,11 +1,14 @@
 """A disk behind moto's bucket: each version's bytes in a file of their own, and a row for it in SQLite."""
 
 import copy
+import hashlib
 import json
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from io import RawIOBase
 from pathlib import Path
+from typing import IO
 
 from moto.s3.models import FakeDeleteMarker, FakeKey
 from moto.s3.utils import _VersionedKeyStore
@@ -127,13 +130,15 @@ class Objects(_VersionedKeyStore):
     def _take(self, version: Version) -> None:
         if isinstance(version, FakeDeleteMarker):
             self._insert(version.name, version.version_id, None, None, None)
-            return
-        (self.files / version.version_id).write_bytes(version.value)
-        version.dispose()
-        self.add(version.name, version.version_id, version.etag.strip('"'), dict(version.metadata))
+        else:
+            etag = write_file(self.files / version.version_id, [version.value])
+            version.dispose()
+            self.add(version.name, version.version_id, etag, dict(version.metadata))
 
     def _insert(self, key: str, id: str, size: int | None, etag: str | None, headers: str | None) -> Version:
-        row = (key, id, self._clock.now(), size, etag, headers)
+        (latest,) = self._database.execute("SELECT max(modified) FROM versions WHERE key = ?", (key,)).fetchone()
+        modified = max(self._clock.now(), (latest or 0) + 1)  # moto lists a key's versions by their times.
+        row = (key, id, modified, size, etag, headers)
         inserted = self._database.execute("INSERT INTO versions VALUES (NULL, ?, ?, ?, ?, ?, ?)", row)
         version = self._version(inserted.lastrowid or 0, *row)
         if isinstance(version, StoredKey):
@@ -152,3 +157,22 @@ class Objects(_VersionedKeyStore):
             version._version_id = id
         version.last_modified = to_datetime(modified).replace(tzinfo=None)
         return version
+
+
+def chunks(file: IO[bytes] | RawIOBase) -> Iterator[bytes]:
+    while chunk := file.read(1024 * 1024):
+        yield chunk
+
+
+def write_file(path: Path, content: Iterable[bytes]) -> str:
+    """Gives its ETag."""
+    digest = hashlib.md5(usedforsecurity=False)
+    try:
+        with path.open("wb") as file:
+            for chunk in content:
+                digest.update(chunk)
+                file.write(chunk)
+    except BaseException:
+        path.unlink(missing_ok=True)
+        raise
+    return digest.hexdigest()

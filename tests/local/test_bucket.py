@@ -1,10 +1,12 @@
 import json
 import os
+import re
 
 import pytest
 from botocore.exceptions import ClientError
 
 from chalicelib.store import bucket
+from tests.world import AWS_URL
 
 
 def names(prefix=""):
@@ -103,3 +105,50 @@ def test_a_presigned_address_opens_one_file_until_it_expires(world):
     assert world.fetch(other).status_code == 403
     assert world.fetch(f"{other}?{url.partition('?')[2]}").status_code == 403
     assert b"expired" in world.fetch(bucket.link("runs/other", "a", seconds=-1)).content
+
+
+def test_versions_of_one_millisecond_are_listed_newest_first(world):
+    for content in (b"1", b"22", b"333"):
+        bucket.put("runs/x", content)
+    assert [file.size for file in bucket.versions("runs/")] == [3, 2, 1]
+
+
+@pytest.fixture
+def outside(world):
+    """A request as an AWS client in another process makes it."""
+
+    def send(method, query="", key="a.csv", headers=None, **options):
+        signed = {"Authorization": f"AWS4-HMAC-SHA256 Credential={world.api.token}/20270104/us-east-1/s3/aws4_request"}
+        url = f"{AWS_URL}/{world.bucket}/incoming/default/units/{key}?{query}"
+        return world.fetch(url, method, headers=signed | (headers or {}), **options)
+
+    return send
+
+
+def test_a_body_in_signed_pieces_is_stored_whole_or_not_at_all(outside):
+    framed = {"x-amz-content-sha256": "STREAMING-AWS4-HMAC-SHA256-PAYLOAD"}
+    body = b"3;chunk-signature=a\r\nab\n\r\n1;chunk-signature=b\r\nc\r\n0;chunk-signature=c\r\n\r\n"
+    assert b"IncompleteBody" in outside("PUT", data=body[:30], headers=framed).content
+    assert names() == []
+    assert outside("PUT", data=body, headers=framed).ok
+    assert bucket.get("incoming/default/units/a.csv") == b"ab\nc"
+
+
+def test_an_upload_in_parts_takes_only_its_own_whole_parts(world, outside):
+    upload = "uploadId=" + re.search(r"<UploadId>(\w+)", outside("POST", "uploads").text)[1]
+    first, second = (outside("PUT", f"{upload}&partNumber={n}", data=b"%d" % n).headers["ETag"] for n in (1, 2))
+
+    def complete(*parts, key="a.csv"):
+        listed = "".join(f"<Part><PartNumber>{n}</PartNumber><ETag>{etag}</ETag></Part>" for n, etag in parts)
+        return outside("POST", upload, key, data=f"<CompleteMultipartUpload>{listed}</CompleteMultipartUpload>").text
+
+    assert "InvalidPart<" in complete((1, second))
+    assert "InvalidPartOrder" in complete((2, second), (1, first))
+    assert "EntityTooSmall" in complete((1, first), (2, second))
+    assert "NoSuchUpload" in complete((2, second), key="other.csv")
+    assert "MalformedXML" in complete(("<", ""))
+    assert names() == []
+    assert "CompleteMultipartUploadResult" in complete((2, second))
+    assert bucket.get("incoming/default/units/a.csv") == b"2"
+    assert outside("DELETE", upload).status_code == 404
+    assert list(world.cloud.bucket.objects.files.with_name("parts").iterdir()) == []
