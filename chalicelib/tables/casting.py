@@ -91,7 +91,7 @@ def _in_doubt(db: sql.Connection, field: Mapped, file: Callable[[], numbers.Habi
     spec = field.spec
     if spec.type != "number" or spec.decimal_char or spec.group_char is not None or field.has_true_numbers:
         return False
-    return all_hold(db, [numbers.could_be_grouped(field.text)])[0] and (file().commas or file().semicolons)
+    return (file().commas or file().semicolons) and all_hold(db, [numbers.could_be_grouped(field.text)])[0]
 
 
 def _is_plain(spec: ProfileField) -> bool:
@@ -142,6 +142,9 @@ def infer(
             del options[n][0]
         untyped = [n for n in failed if options[n]]
     filled = sql.row(db, f"SELECT {', '.join(f'count({f.text})' for f in fields)} FROM cells") if fields else ()
+    decimals = [f.text for f, left in zip(fields, options, strict=True) if left and left[0][0] == "number"]
+    trimmed = all_hold(db, [rf"NOT regexp_matches({text}, '\.[0-9]*0$')" for text in decimals])
+    padded = {text for text, is_trimmed in zip(decimals, trimmed, strict=True) if not is_trimmed}
     known: Known = {}
     for field, left, count in zip(fields, options, filled, strict=True):
         before, native = published.get(field.spec.name), field.column.type if field.column else None
@@ -149,7 +152,9 @@ def infer(
         if not count:
             field.spec.type = before or native or "string"
         elif field.spec.type == "number" != before and not field.has_true_numbers:
-            is_text = _are_codes(db, field.text) or (_in_doubt(db, field, file) and file().commas)
+            is_text = (field.text in padded and _are_codes(db, field.text)) or (
+                file().commas and _in_doubt(db, field, file)
+            )
             field.spec.type, field.spec.decimal_char = ("string", None) if is_text else ("number", ".")
         if test != "true" and field.spec.type != native:
             known[field.text, field.spec.type] = True
@@ -181,8 +186,5 @@ def _are_codes(db: sql.Connection, text: str) -> bool:
     if not varied:
         return False
     value = records.comparable(SchemaField(name="n", type="number"), "n")
-    padded = f"SELECT DISTINCT {text} AS n FROM cells WHERE contains({text}, '.') AND ends_with({text}, '0')"
-    if not sql.row(db, f"{padded} LIMIT 1"):
-        return False
     spellings = f"SELECT DISTINCT {text} AS n FROM cells WHERE {text} IS NOT NULL"
     return bool(sql.row(db, f"SELECT count(*) > count(DISTINCT {value}) FROM ({spellings})")[0])

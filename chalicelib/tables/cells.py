@@ -81,7 +81,7 @@ class Spool:
 
     def add(self, rows: Iterable[Sequence[Any]]) -> None:
         self._reading.stop.check()
-        self._file.write(self._encode(rows))
+        self._file.write(limits.check_rows(self._encode(rows)))
 
     def _relation(self) -> str:
         self._file.flush()

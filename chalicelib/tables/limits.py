@@ -32,6 +32,13 @@ def check_columns(count: int) -> None:
         raise TooLarge(f"The table has {count:,} columns or more; the limit is {MAX_COLUMNS:,}")
 
 
+def check_rows(lines: bytes) -> bytes:
+    """For lines on their way to DuckDB, which may skip one that is longer than its buffer and say nothing."""
+    if len(lines) > ROW_BYTES and max(map(len, lines.split(b"\n"))) >= ROW_BYTES:
+        raise long_row("A record")
+    return lines
+
+
 def long_cell(where: str) -> TooLarge:
     return TooLarge(f"{where} holds a cell longer than the limit of {CELL_CHARACTERS:,} characters")
 

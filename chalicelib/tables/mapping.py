@@ -6,7 +6,7 @@ from difflib import get_close_matches
 from itertools import chain
 
 from chalicelib.model.errors import Invalid
-from chalicelib.model.profile import Lookup, ProfileField
+from chalicelib.model.profile import Lookup, ProfileField, Replace
 from chalicelib.model.schema import FieldType, listed
 from chalicelib.tables import casting, records, sql, tidying
 from chalicelib.tables.casting import Mapped
@@ -120,6 +120,7 @@ def _transform(field: Mapped, reading: Reading, dictionaries: Mapping[str, Dicti
         arguments = sql.literals([step.find, step.with_])
         if step.regex:
             check_pattern(reading.db, spec, step.find)
+            _check_replacement(reading.db, spec, step)
         text = f"regexp_replace({text}, {arguments}, 'g')" if step.regex else f"replace({text}, {arguments})"
     if spec.replace:
         text = tidying.trimmed(text)
@@ -140,6 +141,16 @@ def _transform(field: Mapped, reading: Reading, dictionaries: Mapping[str, Dicti
     if text != field.text:
         field.column = None
     field.text = text if spec.default is None else f"coalesce({text}, nullif({sql.literal(spec.default)}, ''))"
+
+
+def _check_replacement(db: sql.Connection, spec: ProfileField, step: Replace) -> None:
+    try:
+        db.execute(f"SELECT regexp_replace('', {sql.literals([step.find + '|', step.with_])}, 'g')")
+    except sql.Error as error:
+        raise Invalid(
+            f"Field '{spec.name}': in the replacement '{step.with_}', a backslash must come before "
+            "the number of one of the pattern's groups, or before another backslash"
+        ) from error
 
 
 def _stored_beside(reading: Reading, text: str | None = None) -> str:

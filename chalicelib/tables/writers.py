@@ -49,7 +49,8 @@ def _write_csv(db: sql.Connection, relation: str, schema: Schema, path: Path) ->
         sql.quote(label, '"') if any(sign in label for sign in ',;\t"\r\n') else label for label in labels
     )
     # Without the byte-order mark, Excel reads UTF-8 as the local code page.
-    prefix, suffix = sql.literal(f"\ufeff{header}\n"), sql.literal("\n")
+    ended = "\n" if sql.row(db, f"SELECT 1 FROM {relation} LIMIT 1") else ""  # Else the suffix ends the header.
+    prefix, suffix = sql.literal(f"\ufeff{header}{ended}"), sql.literal("\n")
     options = f"FORMAT csv, HEADER false, PREFIX {prefix}, SUFFIX {suffix}"
     db.execute(f"COPY (SELECT {cells} FROM {relation}) TO {sql.literal(path)} ({options})")
 

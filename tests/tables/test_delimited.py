@@ -175,6 +175,12 @@ def test_padding_is_trimmed_however_late_it_shows(load):
     assert load("a,b\n" + "x,y\n" * 130_000 + "z,\u00a0y\n", filter={"a": "z"}).texts == [["z", "y"]]
 
 
+def test_a_large_file_whose_cells_hold_lines_like_its_rows(load):
+    cell = "7,8\n" * 5000 + "9"
+    loaded = load("a,b\n" + "".join(f'{n},"{cell}"\n' for n in range(1000)), fields=[{"name": "a"}])
+    assert loaded.texts == [[str(n)] for n in range(1000)]
+
+
 def test_a_row_named_total_is_kept_unless_it_is_the_sum(load):
     assert load("name,wells\nShell,5\nBP,7\nTotal,9\n").rows.accepted == 3
     assert load("name,wells\nShell,5\nBP,7\nTotal,12\n").rows.dump() == {
@@ -208,6 +214,7 @@ def test_rows_keep_their_order_and_number_in_an_untidy_file(load, monkeypatch, s
         '"f\r\n\r\ng"': "f\r\n\r\ng",
         '"h""i"': 'h"i',
         'j"k': 'j"k',
+        'l "m" n': 'l "m" n',
         "": None,
     }
     ends = pick.sample(["\n", "\r\n"], pick.randint(1, 2))

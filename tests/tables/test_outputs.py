@@ -71,6 +71,7 @@ def test_text_never_becomes_a_formula(write, load):
 def test_no_records_still_make_a_file_with_the_columns(write, load, ending):
     loaded = load(write(ending, ",".join(FIELDS)))
     assert (loaded.records, loaded.schema.names[:2]) == ([], ["id", "rate"])
+    assert ending != ".csv" or write(ending, ",".join(FIELDS)).read_bytes().count(b"\n") == 1
 
 
 def test_parquet_has_native_types_where_they_lose_nothing(write):

@@ -127,6 +127,8 @@ def test_names_and_values_are_never_sql(load):
         ({"type": "date", "format": "%Q"}, "not a date format"),
         ({"form": "k"}, "nearest known one is 'f"),
         ({"from": "kk"}, "no column 'kk'.*is it 'k'"),
+        ({"replace": [{"find": "z", "with": "\\", "regex": True}]}, "backslash"),
+        ({"replace": [{"find": "(1)", "with": "\\2", "regex": True}]}, "backslash"),
         ({"from": 3}, "no column 3"),
     ],
 )

@@ -18,6 +18,7 @@ from chalicelib.tables.readers.dialect import NO_DELIMITER, Dialect, sniff
 
 _BLOCK = 64 * 1024
 _MAX_BROKEN_ROWS = 10_000
+_MISREAD = (duckdb.InvalidInputException, duckdb.NotImplementedException)
 _HINT = re.compile(rb'"?sep=([^\r\n])"?[,;\t]*(\r\n|\r|\n)', re.I)
 
 
@@ -59,12 +60,12 @@ def _find_layout(
     return found, offsets[found.start]
 
 
-def _load(path: Path, dialect: Dialect, width: int, reading: Reading, skip: int = 0) -> None:
+def _load(path: Path, dialect: Dialect, width: int, reading: Reading, skip: int, parallel: bool = True) -> None:
     columns = ", ".join(f"c{n}: 'VARCHAR'" for n in range(width))
     quote = sql.quote(dialect.quote.decode() or '"')
     relation = f"""read_csv({sql.literal(path)}, auto_detect = false, header = false, skip = {skip},
         columns = {{{columns}}}, delim = {sql.quote(dialect.delimiter.decode())}, quote = {quote}, escape = {quote},
-        strict_mode = true, compression = 'none', hive_partitioning = false,
+        strict_mode = true, parallel = {parallel}, compression = 'none', hive_partitioning = false,
         max_line_size = {limits.ROW_BYTES}, buffer_size = {2 * limits.ROW_BYTES})"""
     create_cells(reading, [f"c{n}" for n in range(width)], relation)
 
@@ -75,16 +76,15 @@ def _load_untouched(path: Path, data: mmap.mmap, body: int, dialect: Dialect, wi
     line_ends = set(re.findall(rb"\r\n|\r|\n", data[: body + _BLOCK].rstrip(b"\r")))
     if not dialect.quote or dialect.escape != dialect.quote or len(line_ends) > 1 or b"\r" in line_ends:
         return False
-    if (
-        any(line.count(dialect.quote) % 2 for line in above.split(b"\n"))
-        or b" " + dialect.quote in data[: body + _BLOCK]
-    ):
+    if any(line.count(dialect.quote) % 2 for line in above.split(b"\n")):
+        return False
+    if dialect.may_pad_a_quote(b"\n" + data[: body + _BLOCK]):
         return False
     with ThreadPoolExecutor(1) as pool:
         counting = pool.submit(_count_lines, path, body, dialect)
         try:
             _load(path, dialect, width, reading, skip=above.count(b"\n") + (body == len(data)))
-        except duckdb.InvalidInputException:
+        except _MISREAD:
             return False
     lines = counting.result()
     (rows,) = sql.row(reading.db, "SELECT count(*) FROM cells")
@@ -96,17 +96,17 @@ def _load_untouched(path: Path, data: mmap.mmap, body: int, dialect: Dialect, wi
 
 
 def _count_lines(path: Path, start: int, dialect: Dialect) -> int | None:
-    """Lines up to the last that is not empty; None if a quote follows a space, which DuckDB reads its own way."""
-    lines, trailing, previous = 0, 0, b""
+    """Lines up to the last that is not empty; None if DuckDB may have misread a padded quote."""
+    lines, trailing, previous = 0, 0, b"\n"
     with path.open("rb") as file:
         file.seek(start)
         while block := file.read(limits.MB // 4):
-            if dialect.quote in block and b" " + dialect.quote in previous + block:
+            if dialect.quote in block and dialect.may_pad_a_quote(previous + block):
                 return None
             lines += block.count(b"\n")
             filled = len(block.rstrip(b"\r\n"))
             trailing = block.count(b"\n", filled) + (-1 if filled else trailing)
-            previous = block[-1:]
+            previous = block[-4:]
     return lines - trailing
 
 
@@ -124,9 +124,12 @@ def _load_mended(
                 reading.stop.check()
         try:
             _load(mended, dialect, width, reading, skip=1)
-        except duckdb.InvalidInputException as error:
+        except _MISREAD:
             text.check_utf8(path)
-            raise limits.long_row("A row of the file") from error
+            try:  # Threads that start in the middle of a file can take a quoted cell's lines for rows.
+                _load(mended, dialect, width, reading, skip=1, parallel=False)
+            except _MISREAD as error:
+                raise limits.long_row("A row of the file") from error
         faults.load_faults()
     mended.unlink()
 
@@ -236,12 +239,19 @@ class _Regular:
     def tidy(self, block: bytes) -> tuple[bytes, int]:
         """The block with one kind of line end and no empty lines, and its number of rows; or 0 if it is irregular."""
         bare = self._dialect.quoted_cell.sub(b"_", block) if self._strict else block
+        if self._strict and self._quote in bare and not self._opens_a_cell(bare):
+            bare = bare.replace(self._quote, b"_")  # In the middle of a cell, a quote is text.
         rows = self._rows(bare)
         if rows:
             return block, rows
         if bare.count(b"\n") != block.count(b"\n") or bare.count(b"\r") != block.count(b"\r"):
             return block, 0  # Line ends inside cells are data, and must stay as they are.
         return self._even(block, self._blank), self._rows(self._even(bare, self._shape))
+
+    def _opens_a_cell(self, bare: bytes) -> bool:
+        starts = (self._dialect.delimiter, b"\n", b"\r")
+        lines = b"\n" + bare.replace(b"\r ", b"\n ")
+        return any(start + self._quote in lines for start in starts) or self._dialect.may_pad_a_quote(lines)
 
     def _rows(self, bare: bytes) -> int:
         skeleton = bare.translate(None, self._others)

@@ -32,6 +32,11 @@ class Dialect:
         d, q = re.escape(self.delimiter), re.escape(self.quote)
         return re.compile(rb"%b(?<![^%b\r\n]%b)[^%b]*+(?:%b%b[^%b]*+)*+%b(?![^%b\r\n])" % (q, d, q, q, q, q, q, q, d))
 
+    def may_pad_a_quote(self, block: bytes) -> bool:
+        """Whether spaces may stand between a cell's start, or a quote, and a quote. DuckDB reads that its own way."""
+        padded = b" " + self.quote
+        return padded in block and any(before + padded in block for before in (self.delimiter, self.quote, b"\n", b" "))
+
     @cached_property
     def _cells(self) -> tuple[re.Pattern[bytes], re.Pattern[bytes]]:
         d, q, e = map(re.escape, (self.delimiter, self.quote, self.escape))
@@ -59,6 +64,8 @@ class Dialect:
                 cells, end = self._row(data, start, self._cells[0])
                 if width and len(cells) != width and len((other := self._row(data, start, self._cells[1]))[0]) == width:
                     cells, end = other
+            if end - start > limits.ROW_BYTES:
+                raise limits.long_row("A row of the file")
             yield cells, end
             start = end
 

@@ -40,7 +40,7 @@ class Tokens:
         lines = _LINE + _LINE.join(map(_SEPARATOR.join, self._values(records)))
         if any(bracket in lines and _SEPARATOR + bracket in lines for bracket in (b"{", b"[")):
             lines = _LINE + _LINE.join([_SEPARATOR.join(map(minified, row)) for row in self._values(records)])
-        self._block += lines
+        self._block += limits.check_rows(lines)
         if len(self._block) > _BLOCK_BYTES:
             self._send()
 

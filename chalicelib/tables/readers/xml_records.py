@@ -35,6 +35,8 @@ def read(path: Path, reading: Reading) -> Table:
         text.check_utf8(path)
         if "depth" in error.msg:
             raise limits.too_deep() from error
+        if "XML_PARSE_HUGE" in error.msg:
+            raise limits.long_cell("The file") from error
         if "ntit" in error.msg and "expecting" not in error.msg:
             raise Invalid(f"The XML file uses an entity, and entities are never resolved: {error.msg}") from error
         raise Invalid(f"The file is not valid XML, or is cut short: {error.msg}") from error
