@@ -31,7 +31,28 @@ MODULES = (
     "dictionaries",
     "items",
     "openapi",
+    "console",
 )
+
+# By a path's first segment, the modules that have routes there. A cold start imports no others.
+SERVED_BY = {
+    "": ("console",),
+    "console": ("console",),
+    "cron": ("cron",),
+    "dictionaries": ("dictionaries", "items"),
+    "health": ("service",),
+    "jobs": ("jobs", "starts"),
+    "keys": ("keys",),
+    "locks": ("locks",),
+    "now": ("submissions", "now"),
+    "profiles": ("profiles",),
+    "runs": ("runs",),
+    "schedules": ("service",),
+    "settings": ("settings",),
+    "structures": ("structures",),
+    "task": ("tasks",),
+    "uploads": ("uploads",),
+}
 
 MAX_RESPONSE = 4_400_000  # Lambda's 6 MB, less base64's third.
 
@@ -43,11 +64,15 @@ _GRANTS: dict[keys.Role, tuple[Access, ...]] = {
 }
 
 
-@cache
 def all_routes() -> list[Route]:
-    for module in MODULES:
-        import_module(f"chalicelib.api.{module}")
-    return sorted(ROUTES, key=lambda route: route.path.count("{"))  # /now/trigger before /now/{id}
+    return routes_of(MODULES)
+
+
+@cache
+def routes_of(modules: tuple[str, ...]) -> list[Route]:
+    names = [import_module(f"chalicelib.api.{module}").__name__ for module in modules]
+    routes = [route for name in names for route in ROUTES if route.handler.__module__ == name]
+    return sorted(routes, key=lambda route: route.path.count("{"))  # /now/trigger before /now/{id}
 
 
 def handle(request: Request) -> Response:
@@ -67,7 +92,8 @@ def handle(request: Request) -> Response:
 
 def _serve(request: Request) -> Response:
     path = request.path.rstrip("/") or "/"
-    matches = [(route, found) for route in all_routes() if (found := route.pattern.fullmatch(path))]
+    routes = routes_of(SERVED_BY.get(path.split("/")[1], MODULES))
+    matches = [(route, found) for route in routes if (found := route.pattern.fullmatch(path))]
     if not matches:
         raise NotFound(f"There is no route {request.path}; /docs lists them")
     route, found = next(((route, found) for route, found in matches if route.method == request.method), (None, None))
