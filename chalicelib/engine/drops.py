@@ -1,5 +1,6 @@
 """Files dropped at incoming/TENANT/PROFILE_ID/FILE. Each version of one starts a run, and is then moved away."""
 
+from contextlib import suppress
 from datetime import datetime
 from time import monotonic
 from typing import Any
@@ -52,12 +53,12 @@ def _take(engine: Engine, key: str, arrivals: dict[str | None, int]) -> None:
     if not key.startswith(PREFIX) or key.endswith("/"):  # The S3 console makes a folder as an empty object.
         return
     earliest, now = 0, engine.now
-    for file in reversed([file for file in bucket.versions(key) if file.key == key]):
+    files = [file for file in bucket.versions(key) if file.key == key][::-1]
+    for file in files:
         arrived = min(now, arrivals.get(file.version, file.modified - file.modified % SECOND + SECOND - 1))
-        try:
+        with suppress(bucket.Gone):  # Another worker has moved it.
             earliest = _start(engine, file, max(arrived, earliest)).scheduled_at + 1
-        except bucket.Gone:
-            continue  # Another worker has moved it.
+    for file in files:  # Only now: whoever starts a later version must still see the earlier, to rank after it.
         bucket.remove(key, file.version if file.size <= MAX_FILE else None)
 
 
