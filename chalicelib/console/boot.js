@@ -5,7 +5,7 @@ history.replaceState(null, "", location.origin + path + (linked === undefined ? 
 
 const file = (name) => new URL(`console/{edition}/${name}`, location.href).href;
 document.querySelector("link[rel=icon]").href = file("icon.svg");
-const styled = ["base", "shell", "controls", "content", "diagrams"].map(
+const styled = ["base", "shell", "controls", "editors", "content", "tables", "diagrams", "overlays"].map(
   (name) =>
     new Promise((onload, onerror) => {
       const link = { rel: "stylesheet", href: file(`styles/${name}.css`), onload, onerror };

@@ -68,6 +68,7 @@ export function waitsFor(run, jobs) {
 export function plainly(message) {
   return message
     .replace(/ To publish it: POST .*$/, "")
+    .replace(/ rejected, and maxRejects is (\S+):/, " rejected, and the profile tolerates $1:")
     .replace(/(?<=Next try at |Waiting until )\d{4}-[\d-]{5}T[\d:.]+Z$/, (instant) => moment(instant));
 }
 

@@ -2,7 +2,7 @@
 
 import { all, each, get, path } from "../lib/api.js";
 import { changed, h } from "../lib/dom.js";
-import { addDays, today } from "../lib/format.js";
+import { addDays, moment, today } from "../lib/format.js";
 import { textInput } from "../ui/fields.js";
 import { live } from "../ui/live.js";
 import { badge, button, card, empty, header, link, notice } from "../ui/parts.js";
@@ -97,13 +97,14 @@ function nodeBox(node, isStuck) {
   );
 }
 
+function whyNoRun({ paused, nextRunAt }) {
+  if (paused) return "It is paused";
+  return `It has not run for that date${nextRunAt ? `, and next runs ${moment(nextRunAt)}` : ""}`;
+}
+
 function stuckNotice(node, jobs, refresh) {
   const { job, run, bizdate } = node;
-  const why = run
-    ? (summary(run, jobs) ?? `Its run was ${run.status}`)
-    : job.paused
-      ? "It is paused"
-      : "It has not run";
+  const why = run ? (summary(run, jobs) ?? `Its run was ${run.status}`) : whyNoRun(job);
   const needsSignal = job.awaitTrigger && (!run || run.waitingFor.includes("trigger"));
   return notice(
     run?.status === "failed" ? "bad" : "warn",

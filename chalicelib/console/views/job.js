@@ -2,7 +2,7 @@
 
 import { get, path, post, remove } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { ago, at, plural, seconds } from "../lib/format.js";
+import { ago, at, capital, plural, seconds } from "../lib/format.js";
 import { go, reload } from "../lib/router.js";
 import { startsWhen } from "../ui/cron.js";
 import { confirmDeletion } from "../ui/dialog.js";
@@ -103,7 +103,7 @@ function log(base) {
   const tones = { error: "bad", warning: "warn" };
   const time = (event) => (event.runId ? link(at(event.at), path`runs/${event.runId}`) : at(event.at));
   const columns = [
-    ["Event", (event) => badge(event.type, tones[event.level])],
+    ["Event", (event) => badge(capital(event.type), tones[event.level])],
     ["Message", (event) => [event.step && [code(event.step), " "], plainly(event.message)], "wide"],
     ["Time", time, "corner"],
   ];

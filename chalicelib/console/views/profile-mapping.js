@@ -26,7 +26,7 @@ export function mappingTable(profile, onNames, draftAgain) {
   const body = h("div");
   const columns = h("datalist", { id: newId() });
   const faults = new Map();
-  let opened = null;
+  let closeRules = null; // Of the one field whose rules are open.
 
   function add() {
     profile.fields.push({ name: unusedName(profile), type: "string" });
@@ -70,7 +70,8 @@ export function mappingTable(profile, onNames, draftAgain) {
     const type = select(field, "type", TYPES, label("Type"));
     type.addEventListener("input", () => {
       for (const key of OF_A_TYPE) delete field[key];
-      edited();
+      onRule();
+      if (panel.firstChild) fill(panel, ruleControls(field));
     });
     const key = h("input", { type: "checkbox", ...label("Key"), checked: profile.primaryKey.includes(field.name) });
     key.oninput = () => {
@@ -78,25 +79,30 @@ export function mappingTable(profile, onNames, draftAgain) {
       profile.primaryKey = key.checked ? [...others, field.name] : others;
     };
     const words = h("span", rulesInWords(field));
-    const opener = { "aria-expanded": String(opened === field), type: "button" };
+    const opener = { "aria-expanded": "false", type: "button" };
     const rules = h("button.rules", opener, unseen(`Rules of field ${index + 1}: `), words);
     rules.onclick = () => {
-      opened = opened === field ? null : field;
-      const marked = new Map([...faults].map(([field, element]) => [field, element.textContent]));
-      redraw();
-      for (const [field, message] of marked) fill(faults.get(field), message);
+      const wasOpen = Boolean(panel.firstChild);
+      closeRules?.();
+      if (wasOpen) return;
+      showRules(true);
+      closeRules = () => showRules(false);
     };
     const drop = button(`Remove field ${index + 1}`, { kind: "quiet", icon: "close", bare: true }, () => {
       profile.fields.splice(index, 1);
       profile.primaryKey = profile.primaryKey.filter((name) => name !== field.name);
       edited();
     });
+    function showRules(isOpen) {
+      rules.ariaExpanded = isOpen;
+      fill(panel, isOpen && ruleControls(field));
+    }
     function onRule() {
       fill(words, rulesInWords(field));
       from.show();
     }
     faults.set(field, h("small.fault"));
-    const panel = opened === field && h("div.panel.stack", { oninput: onRule }, ruleControls(field));
+    const panel = h("div.panel.stack", { oninput: onRule });
     return h("div.mapping", h("label", key), name, from, type, rules, drop, faults.get(field), panel);
   }
 

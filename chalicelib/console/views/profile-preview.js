@@ -6,6 +6,7 @@ import { count, plural } from "../lib/format.js";
 import { toggle } from "../ui/fields.js";
 import { MAX_COLUMNS, cell, grid, head, shown } from "../ui/grid.js";
 import { badge, card, empty, loading, muted, notice } from "../ui/parts.js";
+import { plainly } from "../ui/runs.js";
 
 /** A card whose `update` calls `tryOut`. A large file takes seconds, so calls go one at a time and only the last counts. */
 export function previewCard(tryOut, explain, onResult) {
@@ -63,7 +64,7 @@ export function previewCard(tryOut, explain, onResult) {
 
 /** The API's message names the first faults, which is of use only where the preview does not reach them. */
 function whyItFails({ failure, preview }) {
-  if (!preview.rows.some(({ rejected }) => rejected)) return failure;
+  if (!preview.rows.some(({ rejected }) => rejected)) return plainly(failure);
   return "Correct the marked cells or their rules, or tolerate some bad rows under Rows.";
 }
 

@@ -90,8 +90,9 @@ function taskCard(page, task, profiles, refreshList) {
 
   async function submit(intent) {
     const isChanged = !task.id || page.isUnsaved();
-    let { id } = task;
-    if (isChanged || intent === "save") ({ id } = await (id ? put(path`cron/${id}`, task) : post("cron", task)));
+    if (!task.id) task.id = (await post("cron", task)).id;
+    else if (isChanged) await put(path`cron/${task.id}`, task);
+    const { id } = task;
     if (intent === "save") {
       toast("Task saved");
       return go(path`tasks/${id}`);
