@@ -43,7 +43,7 @@ class Request:
 
     def json(self) -> Any:
         """The body, with exact numbers. An empty one is `{}`."""
-        return exact.check_depth(exact.loads(self.body.removeprefix(codecs.BOM_UTF8))) if self.body.strip() else {}
+        return exact.check_limits(exact.loads(self.body.removeprefix(codecs.BOM_UTF8))) if self.body.strip() else {}
 
     def sees(self, project: str | None) -> bool:
         """A key that is limited to a project sees only that project's jobs and runs."""

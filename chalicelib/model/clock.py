@@ -15,6 +15,7 @@ HOUR = 60 * MINUTE
 DAY = 24 * HOUR
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_END = datetime(9999, 1, 1, tzinfo=UTC)
 
 
 class Clock:
@@ -54,8 +55,8 @@ def check_timezone(name: str) -> str:
 
 
 def _in_utc(moment: datetime) -> datetime:
-    if not 1970 <= moment.year < 9999:
-        raise Invalid("the year must be from 1970 to 9998")
+    if not _EPOCH <= moment < _END:  # In UTC, as it is stored, or it could be accepted and then not be read back.
+        raise Invalid("the year must be from 1970 to 9998, in UTC")
     return moment.astimezone(UTC)
 
 

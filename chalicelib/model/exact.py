@@ -11,6 +11,7 @@ from chalicelib.model.errors import Invalid
 T = TypeVar("T")
 
 MAX_DEPTH = 60
+MAX_DIGITS = 1000
 
 Raw = msgspec.Raw  # JSON that is already encoded passes through `dumps` untouched.
 
@@ -28,10 +29,12 @@ def canonical(value: object) -> bytes:
     return _sorting_encoder.encode(value)
 
 
-def check_depth(value: T) -> T:
-    """For JSON from outside that will be stored, merged or rendered, all of which recurse."""
+def check_limits(value: T) -> T:
+    """For JSON from outside. Storing, merging and rendering recurse, and making 1e999999999 an integer takes hours."""
     level: list[Any] = [value]
     for _ in range(MAX_DEPTH + 1):
+        if any(len(str(n)) > MAX_DIGITS or abs(n.adjusted()) >= MAX_DIGITS for n in level if type(n) is Decimal):
+            raise Invalid(f"A number may have at most {MAX_DIGITS:,} digits when it is written out")
         parts = [part.values() if isinstance(part, dict) else part for part in level if isinstance(part, dict | list)]
         if not parts:
             return value

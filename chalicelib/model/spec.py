@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, StringConstraints, ValidationError, 
 from pydantic.alias_generators import to_camel
 from pydantic_core import ErrorDetails
 
+from chalicelib.model import exact
 from chalicelib.model.errors import Invalid
 
 # No "#" and no "/", so an id is safe inside a table key, a bucket key and a path.
@@ -46,7 +47,7 @@ class Spec(BaseModel):
     def parse(cls, data: object) -> Self:
         """Validate what a user sent, and name every fault in one `Invalid`."""
         try:
-            return cls.model_validate(data)
+            return cls.model_validate(exact.check_limits(data))
         except ValidationError as error:
             raise Invalid("; ".join(map(_describe, error.errors()[:20]))) from error
 

@@ -21,6 +21,6 @@ def call(context: Context, step: HttpStep) -> Done:
 
 def _read(body: bytes) -> Any:
     try:
-        return exact.check_depth(exact.loads(body))
+        return exact.check_limits(exact.loads(body))
     except Invalid:
         return body.decode(errors="replace")
