@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test test-packaging lint bench-install
+.PHONY: install demo test test-packaging lint bench-install faults kills fuzz
 
 install: .venv/installed
 
@@ -34,3 +34,7 @@ bench-install: install .venv-bench/installed
 	$(PYTHON) -m venv .venv-bench
 	.venv-bench/bin/pip install --quiet --requirement bench/requirements.txt
 	touch $@
+
+# The long forms of tests/proof. Pass options as in `make faults ARGS="--seed 7"`.
+faults kills fuzz: install
+	$(BIN)/python -m tests.proof $@ $(ARGS)

@@ -1,0 +1,78 @@
+"""Where the product meets threads, the wall clock and chance. Each is put under the scheduler and the seed."""
+
+import secrets
+import uuid
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import nullcontext
+from random import Random
+from types import SimpleNamespace
+from unittest.mock import patch
+
+from chalicelib.catalog import disk, shelf
+from chalicelib.engine import backfills, dispatcher, drops, gates, jobs, lease, pacing, waiters, watches, worker
+from chalicelib.model import slots
+from chalicelib.steps import forward
+from chalicelib.store import secrets as sealed
+from chalicelib.store import settings, table
+from tests.proof.sim.scheduler import Mutex, Signal
+
+# A seed shrinks some of these, so that a little work reaches the code that carries on after a batch.
+_SIZES = (
+    (backfills, "_BATCH"),
+    (dispatcher, "PAGE"),
+    (gates, "_SEED_BATCH"),
+    (jobs, "_CANCEL_BATCH"),
+    (slots, "CATCH_UP"),
+    (waiters, "_BATCH"),
+    (watches, "_BATCH"),
+)
+
+
+def patches(scheduler, clock, seed):
+    ids = Random(f"ids {seed}")
+
+    def monotonic():
+        return scheduler.now / 1000
+
+    def thread(target, args, daemon):
+        ends = []
+        return SimpleNamespace(start=lambda: ends.append(scheduler.spawn(target, *args)), join=lambda: ends[0].wait())
+
+    def side_by_side(work, items):
+        results = {}
+        for ended in [scheduler.spawn(lambda n: results.update({n: work(items[n])}), n) for n in range(len(items))]:
+            ended.wait()
+        return [results[n] for n in range(len(items))]
+
+    small = [patch.object(module, name, ids.randint(2, 4)) for module, name in _SIZES if ids.random() < 0.5]
+    return [
+        *small,
+        patch.object(clock, "sleep_until", scheduler.sleep_until),
+        patch.object(table, "time", SimpleNamespace(sleep=scheduler.sleep)),
+        patch.object(table, "random", ids),
+        patch.object(forward, "monotonic", monotonic),
+        patch.object(drops, "monotonic", monotonic),
+        patch.object(secrets, "token_bytes", ids.randbytes),
+        patch.object(uuid, "uuid4", lambda: uuid.UUID(int=ids.getrandbits(128))),
+        patch.object(lease, "threading", SimpleNamespace(Event=lambda: Signal(scheduler), Thread=thread)),
+        patch.object(settings, "threading", SimpleNamespace(Lock=lambda: Mutex(scheduler))),
+        patch.object(worker, "ThreadPoolExecutor", lambda size: nullcontext(SimpleNamespace(map=side_by_side))),
+        patch.object(ThreadPoolExecutor, "submit", _at_once),
+        patch.object(pacing, "_plan_for", lambda *_: pacing._Plan()),  # Processes share no plan, nor its mutex.
+    ]
+
+
+def forget():
+    """What a new process would not know."""
+    sealed.unseal.cache_clear()
+    shelf.table_at.cache_clear()
+    disk.forget()
+
+
+def _at_once(pool, work, /, *arguments, **options):
+    future = Future()
+    try:
+        future.set_result(work(*arguments, **options))
+    except Exception as error:
+        future.set_exception(error)
+    return future
