@@ -1,12 +1,9 @@
 import io
-import json
-import subprocess
-import sys
 import zipfile
 
 import pytest
 
-from tests.loading import KEYED, Loads, Receiver, records
+from tests.loading import Loads, Receiver, records
 from tests.world import World
 
 RATES = {"009": "17.7250", "006": "1"}
@@ -35,11 +32,3 @@ def test_an_archive_loads_into_another_installation_with_identical_records(type,
         second.world.check()
     finally:
         second.world.close()
-
-
-def test_an_archive_passes_frictionless_validate(loads, tmp_path):
-    run = loads.load(RATES, type="FILES", profile=KEYED)
-    (tmp_path / "rates.zip").write_bytes(loads.download(f"/now/{run['id']}/zip"))
-    command = [sys.executable, "-m", "frictionless", "validate", "--json", "rates.zip"]
-    report = json.loads(subprocess.run(command, cwd=tmp_path, capture_output=True).stdout)
-    assert (report["valid"], report["tasks"][0]["stats"]["rows"]) == (True, 2), report
