@@ -108,7 +108,7 @@ def test_errors_become_objects_and_a_watcher_of_them_cannot_loop(world, jobs, re
     world.advance(60)
     errors = jobs.listed("/structures/SystemExceptions/objects")
     assert [(error["pilotID"], error["stepID"], error["objectID"]) for error in errors] == [("a", "call", "7")] * 2
-    assert sorted("400" in error["msg"] for error in errors) == [False, True]
+    assert sorted("answered 400" in error["msg"] for error in errors) == [False, True]
     jobs.create("b", watch={"structure": "SystemExceptions"}, recordErrors=True, steps=[jobs.call("/a")])
     jobs.put("orders", "8")
     world.advance(60)
