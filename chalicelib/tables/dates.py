@@ -63,12 +63,13 @@ def _plain(text: str) -> str:
 def _year_first(db: sql.Connection, spec: ProfileField, text: str) -> tuple[str, bool]:
     """The text with its date as year-month-day, and whether dates with dots have the day first."""
     first, second = (f"TRY_CAST(regexp_extract(t, '{_TWO_WAYS}', {n}) AS INTEGER)" for n in (1, 2))
-    spellings = f"SELECT {_plain('written')} AS t FROM (SELECT DISTINCT {text} AS written FROM cells)"
+    distinct = f"SELECT DISTINCT {text} AS written FROM cells WHERE {text} IS NOT NULL"
+    spellings = f"SELECT {_plain('written')} AS t FROM ({distinct})"
     found = db.execute(
         rf"""SELECT regexp_matches(t, '{_DOTTED}'), bool_or(a > 12 AND a < 32 AND b <= 12),
             bool_or(b > 12 AND b < 32 AND a <= 12), min(t) FILTER (a <= 12 AND b <= 12 AND a <> b),
             list(DISTINCT regexp_extract_all(t, '\pL{{3,}}'))[:500]
-        FROM (SELECT t, {first} AS a, {second} AS b FROM ({spellings}) WHERE t IS NOT NULL) GROUP BY 1"""
+        FROM (SELECT t, {first} AS a, {second} AS b FROM ({spellings})) GROUP BY 1"""
     ).fetchall()
     month_first = {True: False, False: False}
     for dotted, day_leads, month_leads, doubtful, _ in found:

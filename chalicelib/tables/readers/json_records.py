@@ -5,6 +5,7 @@ import mmap
 import re
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from itertools import product
 from pathlib import Path
 from typing import IO
 
@@ -19,6 +20,7 @@ from chalicelib.tables.readers.json_paths import Group, Object, items, members, 
 from chalicelib.tables.readers.json_tokens import NULL, Tokens, minified
 
 _BATCH = 1000
+_ARRAY = re.compile(rb"\s*\[")
 _PICKED = "\0"  # Before the key of a value that was picked by its path.
 _objects = msgspec.json.Decoder(list[Object]).decode
 _value = msgspec.json.Decoder(Raw).decode
@@ -37,7 +39,10 @@ def read(path: Path, reading: Reading) -> Table:
                     groups = _lines(file, reading, faults)
                 else:
                     reading.source.format = "json"
-                    root = _value(memoryview(data)[start:])
+                    # An array is checked as it is cut into its items, and needs no pass of its own.
+                    array = _ARRAY.match(data, start)
+                    root = Raw(memoryview(data)[array.end() - 1 :]) if array else _value(memoryview(data)[start:])
+                    start = array.end() - 1 if array else start
                     groups = json_paths.records(root, reading.source)
                 table = _load(groups, reading, faults)
                 faults.load_faults()
@@ -107,12 +112,13 @@ def _load(groups: Iterable[Group], reading: Reading, faults: Spool) -> Table:
         for parents, values in batches:
             if row == len(blanks) and opener(values[0]) == "[":
                 return _load_grid(values, batches, json_paths.labels(parents, len(items(values[0]))), reading)
-            records = _records(values, row, blanks, faults)
-            for path in paths:
-                for record in records:
+            array = b"[%b]" % b",".join(values)
+            if paths or not tokens.add_familiar(array):
+                records = _records(array, values, row, blanks, faults)
+                for path, record in product(paths, records):
                     record[_PICKED + path] = record.get(path) or json_paths.pick(record, parents, path) or NULL
-            tokens.add(records)
-            row += len(records)
+                tokens.add(records)
+            row += len(values)
         columns = tokens.finish()
     for column in columns:
         column.hidden, column.label = column.label.startswith(_PICKED), column.label.removeprefix(_PICKED).strip()
@@ -121,9 +127,9 @@ def _load(groups: Iterable[Group], reading: Reading, faults: Spool) -> Table:
     return Table(columns, keyed=True)
 
 
-def _records(values: list[Raw], row: int, blanks: list[int], faults: Spool) -> list[Object]:
+def _records(array: bytes, values: list[Raw], row: int, blanks: list[int], faults: Spool) -> list[Object]:
     try:
-        return _objects(b"[" + b",".join(values) + b"]")
+        return _objects(array)
     except msgspec.ValidationError:
         among_objects = any(opener(value) == "{" for value in values)
     records = []

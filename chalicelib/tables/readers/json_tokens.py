@@ -1,20 +1,22 @@
 """JSON objects into `cells`. Python cuts them into their values' bytes, while DuckDB loads the block before."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
 from itertools import accumulate, chain, repeat
-from operator import itemgetter
 from pathlib import Path
+from typing import Any
 
 import msgspec
 from msgspec import Raw
+from msgspec.structs import astuple
 
 from chalicelib.model.schema import FieldType
 from chalicelib.tables import limits, sql
 from chalicelib.tables.cells import Column, Reading, create_cells
 from chalicelib.tables.readers.json_paths import Object
+
+Decode = Callable[[bytes], list[Any]]
 
 NULL = Raw(b"null")
 
@@ -30,36 +32,53 @@ class Tokens:
     def __init__(self, reading: Reading, pool: ThreadPoolExecutor) -> None:
         self._reading, self._pool = reading, pool
         self._keys: list[str] = []
-        self._kinds: list[set[FieldType]] = [set()]  # Of each column of `cells`.
+        self._width = 1  # Of `cells`, which holds the tokens as they are until `finish`.
+        self._decode: Decode | None = None
         self._block = bytearray()
         self._loading: Future[None] | None = None
         create_cells(reading, [], "range(0)")
 
     def add(self, records: list[Object]) -> None:
-        self._reading.stop.check()
-        lines = _LINE + _LINE.join(map(_SEPARATOR.join, self._values(records)))
-        if any(bracket in lines and _SEPARATOR + bracket in lines for bracket in (b"{", b"[")):
-            lines = _LINE + _LINE.join([_SEPARATOR.join(map(minified, row)) for row in self._values(records)])
-        self._block += limits.check_rows(lines)
-        if len(self._block) > _BLOCK_BYTES:
-            self._send()
+        keys = list(dict.fromkeys(chain(self._keys, *records)))
+        if keys != self._keys:
+            limits.check_columns(len(keys))
+            self._keys, self._decode = keys, _decoder(keys)
+        self._add([list(map(record.get, keys, repeat(NULL))) or [NULL] for record in records])
+
+    def add_familiar(self, array: bytes) -> bool:
+        """The quick way, for an array that holds only objects with no new key. It adds nothing of any other."""
+        try:
+            rows = list(map(astuple, self._decode(array))) if self._decode else []
+        except msgspec.ValidationError:
+            return False
+        if rows:
+            self._add(rows)
+        return bool(rows)
 
     def finish(self) -> list[Column]:
         self._send()
         self._wait()
-        return [
-            Column(key, type=next(iter(kinds)) if len(kinds) == 1 else "string", floats="number" in kinds)
-            for key, kinds in zip(self._keys, self._kinds, strict=False)
-        ]
+        tokens = [f"c{n}" for n in range(len(self._keys))]
+        # Tokens sort by kind, so a column is of one kind if its least and greatest are.
+        ends = "".join(f", [min({token})[1], max({token})[1]]" for token in tokens)
+        found = sql.row(self._reading.db, f"SELECT count(*) {ends} FROM cells")[1:]
+        columns, texts = [], []
+        for key, token, firsts in zip(self._keys, tokens, found, strict=True):
+            kinds = {_TYPES.get(first, "number") for first in firsts if first}
+            columns.append(Column(key, type=min(kinds) if len(kinds) == 1 else "string", floats="number" in kinds))
+            unquoted = f"CASE WHEN starts_with({token}, '\"') THEN {token} ->> '$' ELSE {token} END"
+            texts.append(unquoted if "string" in kinds else token)
+        create_cells(self._reading, texts, "cells")
+        return columns
 
-    def _values(self, records: list[Object]) -> Iterable[Iterable[Raw]]:
-        keys = self._keys
-        if len(keys) > 1 and sum(map(len, records)) == len(keys) * len(records):
-            with suppress(KeyError):
-                return list(map(itemgetter(*keys), records))
-        keys = self._keys = list(dict.fromkeys(chain(keys, *records)))
-        limits.check_columns(len(keys))
-        return [map(record.get, keys, repeat(NULL)) if keys else [NULL] for record in records]
+    def _add(self, rows: list[Any]) -> None:
+        self._reading.stop.check()
+        lines = _LINE + _LINE.join(map(_SEPARATOR.join, rows))
+        if any(bracket in lines and _SEPARATOR + bracket in lines for bracket in (b"{", b"[")):
+            lines = _LINE + _LINE.join([_SEPARATOR.join(map(minified, row)) for row in rows])
+        self._block += limits.check_rows(lines)
+        if len(self._block) > _BLOCK_BYTES:
+            self._send()
 
     def _send(self) -> None:
         if self._block:
@@ -74,25 +93,26 @@ class Tokens:
 
     def _load(self, path: Path, width: int) -> None:
         db = self._reading.db
-        for n in range(len(self._kinds), width):
+        for n in range(self._width, width):
             db.execute(f"ALTER TABLE cells ADD COLUMN c{n} VARCHAR")
-            self._kinds.append(set())
-        tokens = [f"t{n}" for n in range(width)]
-        declared = ", ".join(f"{name}: 'VARCHAR'" for name in ["first", *tokens])
+        self._width = width
+        declared = ", ".join(f"t{n}: 'VARCHAR'" for n in range(width + 1))
         relation = f"""read_csv({sql.literal(path)}, auto_detect = false, header = false, columns = {{{declared}}},
             delim = {sql.quote(_SEPARATOR.decode())}, quote = '', escape = '', nullstr = 'null', null_padding = true,
             compression = 'none', hive_partitioning = false,
             max_line_size = {limits.ROW_BYTES}, buffer_size = {2 * limits.ROW_BYTES})"""
-        # Tokens sort by kind, so a column is of one kind if its least and greatest are.
-        ends = sql.row(db, f"SELECT {', '.join(f'[min({t})[1], max({t})[1]]' for t in tokens)} FROM {relation}")
-        texts = []
-        for token, known, firsts in zip(tokens, self._kinds, ends, strict=True):
-            kinds = {_TYPES.get(first, "number") for first in firsts if first}
-            known |= kinds
-            unquoted = f"CASE WHEN starts_with({token}, '\"') THEN {token} ->> '$' ELSE {token} END"
-            texts.append(unquoted if "string" in kinds else token)
-        db.execute(f"INSERT INTO cells SELECT {', '.join(texts)} FROM {relation}")
+        db.execute(f"INSERT INTO cells SELECT * EXCLUDE (t0) FROM {relation}")
         path.unlink()
+
+
+def _decoder(keys: list[str]) -> Decode | None:
+    names = {f"k{n}": key for n, key in enumerate(keys)}
+    try:
+        fields = [(name, Raw, NULL) for name in names]
+        record = msgspec.defstruct("Record", fields, rename=names, forbid_unknown_fields=True, gc=False)
+    except ValueError:  # A struct's keys cannot hold quotes or control characters.
+        return None
+    return msgspec.json.Decoder(list[record]).decode  # type: ignore[valid-type]
 
 
 def minified(value: Raw) -> bytes:

@@ -164,11 +164,9 @@ def _load(
     found = layout.find([[_text(cell) for cell in row] for row in head], reading, merges)
     table = layout.table(found, width, reading, merges)
     spans = [merge for merge in merges if found.start <= merge[0][0] < merge[1][0] and merge[0][1] < width]
-    body = (
-        _with_merged_values(chain(head[found.start :], rows), found.start, spans)
-        if spans
-        else chain(head[found.start :], rows)
-    )
+    body: Iterator[list[Any]] = chain(head[found.start :], rows)
+    if spans:
+        body = _with_merged_values(body, found.start, spans)
     kinds: list[set[type]] = [set() for _ in range(width)]
     with Spool(reading) as spool:
         while batch := list(islice(body, _BATCH)):
@@ -191,12 +189,16 @@ def _load(
 
 def _rows(sheet: calamine.CalamineSheet, zeros: styles.Zeros, width: int) -> Iterator[list[Any]]:
     """From A1, with the zeros that the cells' formats show."""
-    for n, row in enumerate(sheet.iter_rows(preserve_errors=True, empty_as_none=True)):
-        cells: list[Any] = row if len(row) == width else [None] * (width - len(row)) + row
+    rows: Iterator[list[Any]] = sheet.iter_rows(preserve_errors=True, empty_as_none=True)
+
+    def padded(n: int, row: list[Any]) -> list[Any]:
+        cells = [None] * (width - len(row)) + row
         for column, pad in zeros.get(n, ()):
             if column < width and type(cells[column]) in (float, int):
                 cells[column] = pad(_text(cells[column]))
-        yield cells
+        return cells
+
+    return map(padded, count(), rows) if zeros or sheet.start != (0, 0) else rows
 
 
 def _with_merged_values(rows: Iterable[list[Any]], start: int, merges: list[headers.Merge]) -> Iterator[list[Any]]:
