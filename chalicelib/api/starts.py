@@ -105,7 +105,7 @@ def backfill(request: Request, id: str, body: NewBackfill) -> BackfillView:
     members = dependencies.downstream(job) if body.downstream else [job]
     if not all(request.sees(member.spec.project) for member in members):
         raise Forbidden(f"A job downstream of '{id}' is outside the key's project")
-    backfill_id = request.new_run_id()
+    backfill_id = derive_id(request.new_run_id(), body.dump())  # Only the very same request is a repeat.
     count = backfills.start(request.engine, backfill_id, members, body.from_, body.to)
     return BackfillView(id=backfill_id, jobs=[member.id for member in members], runs=count, **dict(body))
 

@@ -42,17 +42,22 @@ def start(engine: Engine, id: str, jobs: list[StoredJob], first: date, last: dat
 
 
 def make_runs(engine: Engine, backfill: Chore) -> Again | None:
-    span, made = backfill.args["span"], backfill.position or 0
+    """Its position names the last slot made, since a job that is edited or deleted meanwhile would shift a count."""
+    span = backfill.args["span"]
+    made, day, place, last_slot = backfill.position or (0, span["first"], -1, 0)
+    reached = (day, place, last_slot)
+    places = {id: n for n, id in enumerate(span["jobs"])}
     jobs = table.get_many(StoredJob, [StoredJob.key_of(backfill.tenant, id) for id in span["jobs"]])
-    slots = _slots(jobs, date.fromisoformat(span["first"]), date.fromisoformat(span["last"]))
-    batch = list(islice(slots, made, made + _BATCH))
+    slots = _slots(jobs, date.fromisoformat(day), date.fromisoformat(span["last"]))
+    rest = ((job, bizdate, slot) for job, bizdate, slot in slots if (bizdate, places[job.id], slot) > reached)
+    batch = list(islice(rest, _BATCH))
     for number, (job, bizdate, slot) in enumerate(batch, made):
         part = Backfill(backfill.id, [id for id in job.spec.after if id in span["jobs"]], number % LANES)
         id = derive_id(backfill.id, job.born, slot)
         run = runs.draft_for(job, id, "backfill", engine.now, at=slot, bizdate=bizdate, backfill=part)
         run.due_at = engine.now
         runs.launch(engine, run, job.spec)
-    return Again(made + _BATCH) if len(batch) == _BATCH else None
+    return Again((made + _BATCH, bizdate, places[job.id], slot)) if len(batch) == _BATCH else None
 
 
 def _slots(jobs: list[StoredJob], first: date, last: date) -> Iterator[tuple[StoredJob, str, int]]:

@@ -5,6 +5,7 @@ from contextlib import suppress
 import pytest
 from botocore.exceptions import EndpointConnectionError, ReadTimeoutError
 
+from chalicelib.engine import backfills
 from tests.jobs import Crash, ok
 from tests.loading import Loads, records
 
@@ -162,3 +163,23 @@ def test_the_last_dropped_version_wins_though_a_worker_dies_between_versions(wor
         world.tick()
     world.advance(600)
     assert loads.items() == records({"a": 3})
+
+
+def test_a_backfill_skips_nothing_when_one_of_its_jobs_is_deleted_midway(world, jobs, monkeypatch):
+    monkeypatch.setattr(backfills, "_BATCH", 4)
+    jobs.create("up", steps=[])
+    jobs.create("down", steps=[], after=["up"])
+    world.advance(1)
+    ok(world.api.post("/jobs/up/backfill", json={"from": "2026-12-01", "to": "2026-12-06", "downstream": True}))
+    world.deliver("worker")
+    ok(world.api.delete("/jobs/down"))
+    world.settle()
+    assert [run["bizdate"][-1] for run in jobs.runs("up")] == list("123456")
+
+
+def test_a_backfill_is_not_dropped_for_sharing_its_idempotency_key_with_another(world, jobs):
+    jobs.create("a", steps=[])
+    for day in ("2026-12-01", "2026-12-01", "2026-12-02"):
+        ok(world.api.post("/jobs/a/backfill", json={"from": day, "to": day}, headers={"Idempotency-Key": "k"}), 202)
+    world.settle()
+    assert [run["bizdate"] for run in jobs.runs("a")] == ["2026-12-01", "2026-12-02"]

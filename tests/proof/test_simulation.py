@@ -11,7 +11,7 @@ from tests.proof.sim.work_scenarios import Orders
 from tests.proof.sim.work_times import Crons, Timers
 
 
-@pytest.mark.parametrize("seed", [1, 2])
+@pytest.mark.parametrize("seed", [1, 2, 3])
 def test_the_invariants_hold_and_every_run_ends(tmp_path, seed):
     sim = simulate(seed, tmp_path)
     assert sim.weather.counts.total() > 100 and len(sim.history.runs) > 100

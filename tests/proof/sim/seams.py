@@ -18,13 +18,13 @@ from tests.proof.sim.scheduler import Mutex, Signal
 
 # A seed shrinks some of these, so that a little work reaches the code that carries on after a batch.
 _SIZES = (
-    (backfills, "_BATCH"),
-    (dispatcher, "PAGE"),
-    (gates, "_SEED_BATCH"),
-    (jobs, "_CANCEL_BATCH"),
-    (slots, "CATCH_UP"),
-    (waiters, "_BATCH"),
-    (watches, "_BATCH"),
+    (backfills, "_BATCH", 2),
+    (dispatcher, "PAGE", 10),
+    (gates, "_SEED_BATCH", 1),
+    (jobs, "_CANCEL_BATCH", 2),
+    (slots, "CATCH_UP", 2),
+    (waiters, "_BATCH", 1),
+    (watches, "_BATCH", 2),
 )
 
 
@@ -44,7 +44,7 @@ def patches(scheduler, clock, seed):
             ended.wait()
         return [results[n] for n in range(len(items))]
 
-    small = [patch.object(module, name, ids.randint(2, 4)) for module, name in _SIZES if ids.random() < 0.5]
+    small = [patch.object(*size) for size in _SIZES if ids.random() < 0.5]
     return [
         *small,
         patch.object(clock, "sleep_until", scheduler.sleep_until),

@@ -22,7 +22,7 @@ CHANCES = {
     "message reordered": 0.1,
     "queues emptied": 0.1,
     "tick doubled": 0.3,
-    "tick missed": 0.2,
+    "tick missed": 0.3,
     "receiver refuses": 0.05,
     "receiver answers 503": 0.05,
     "receiver slow": 0.1,
