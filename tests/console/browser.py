@@ -17,8 +17,19 @@ class Console:
         self.page, self.served, self.api = page, served, api
         self.errors = []
         self.refusals = set()  # Statuses that the test means to provoke. Chromium logs each as an error.
-        page.on("pageerror", lambda error: self.errors.append(error.stack))
-        page.on("console", self._hear)
+        self._listeners = {"pageerror": lambda error: self.errors.append(error.stack), "console": self._hear}
+        for event, listener in self._listeners.items():
+            page.on(event, listener)
+
+    def close(self):
+        """Leave the tab as it was found. A new one for each test would be slow."""
+        self.page.evaluate("localStorage.clear(); sessionStorage.clear()")
+        self.page.goto("about:blank")
+        self.page.unroute_all()
+        self.page.set_viewport_size({"width": 1280, "height": 720})
+        self.page.emulate_media(color_scheme="light")
+        for event, listener in self._listeners.items():
+            self.page.remove_listener(event, listener)
 
     def _hear(self, message):
         status = re.search(r"Failed to load resource: .* status of (\d+)", message.text)

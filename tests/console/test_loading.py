@@ -160,3 +160,25 @@ def test_saving_a_profile_keeps_all_that_was_not_edited(console):
 
     expect(console.main.get_by_role("heading", level=1)).to_have_text("New")
     assert console.api.get("/profiles/p").json() == before | {"name": "New"}
+
+
+def test_a_file_at_an_address_fails_with_its_rejects_and_loads_again_once_they_are_tolerated(console, receiver):
+    console.post("/profiles", id="p", name="Stock", code="stock", fields=[{"name": "n", "type": "integer"}])
+    console.open("profiles/p")
+    console.press("Use an address")
+    console.fill({"Address": receiver.on("/stock.csv", "n\n1\nmany\n")})
+    console.confirm("Fetch")
+    expect(console.card("Preview")).to_contain_text("1 rejected")
+
+    console.press("Save and load")
+    expect(console.main).to_contain_text("1 of 2 rows rejected, and the profile tolerates 0")
+    console.follow("See the run")
+    expect(console.card("Rejected cells").locator("td")).to_contain_text(["3", "n", "many"])
+    with console.page.expect_download() as download:
+        console.press("Excel")
+    rejects = openpyxl.load_workbook(io.BytesIO(download.value.path().read_bytes())).active
+    assert rejects["C2"].value == "many"
+
+    console.api.patch("/profiles/p", json={"maxRejects": 1})
+    console.press("Load again")
+    expect(console.main).to_contain_text("Published version 1: 1 added")

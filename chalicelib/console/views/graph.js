@@ -50,8 +50,7 @@ async function likelyDate(linked) {
 
 /** The run that stands for the job on that date. With several slots, each must have succeeded. */
 async function standing(job, bizdate) {
-  const since = `${addDays(bizdate, -job.bizdateOffset - 7)}T00:00:00Z`;
-  const runs = await all("runs", { jobId: job.id, bizdate, since });
+  const runs = await all("runs", { jobId: job.id, bizdate });
   const success = (some) => some.find((run) => run.status === "succeeded");
   const slotted = runs.filter((run) => job.schedule && ["schedule", "backfill"].includes(run.cause));
   const slots = [...Map.groupBy(slotted, (run) => run.scheduledAt).values()];
