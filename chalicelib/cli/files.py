@@ -1,6 +1,5 @@
 """`almanac convert` and `almanac profile`: files in, files out, with no server."""
 
-import gc
 import shutil
 import sys
 import tempfile
@@ -41,7 +40,6 @@ def convert(
     _check_output("--out", out, (*writers.ENDINGS, ".zip"), file)
     _check_output("--rejects", rejects, writers.ENDINGS, file, out)
     spec = _read_profile(profile)
-    gc.freeze()  # The modules live to the end; searching them for garbage takes a tenth of a small file's time.
     with (
         _scratch() as scratch,
         run(_input(file, scratch), spec, scratch, dictionaries=_load(dictionary, scratch)) as result,

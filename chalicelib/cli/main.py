@@ -1,5 +1,6 @@
 """The `almanac` command. Only the module of the command that is called gets imported, so each starts quickly."""
 
+import gc
 import io
 import os
 import sys
@@ -52,8 +53,12 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # Whatever the locale: records and JSON can hold any script.
     called = [name for name in sys.argv[1:2] if name in COMMANDS]
+    gc.disable()  # The modules live to the end, and searching them for garbage takes a tenth of a short command's time.
+    app = build(called or list(COMMANDS))
+    gc.freeze()
+    gc.enable()
     try:
-        build(called or list(COMMANDS))(prog_name="almanac")
+        app(prog_name="almanac")
     except AlmanacError as error:
         sys.exit(f"error: {error.message}")
     except BrokenPipeError:  # As in `almanac convert big.csv | head`.

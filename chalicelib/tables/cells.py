@@ -103,15 +103,10 @@ class Spool:
         )
 
 
-def prepare(db: sql.Connection) -> None:
-    """Threads share out a table by its row groups, and at the usual size 100,000 rows would all fall to one."""
-    db.execute("ATTACH ':memory:' AS work (ROW_GROUP_SIZE 32768); SET search_path = 'memory.main,work.main'")
-
-
 def create_cells(reading: Reading, expressions: Sequence[str], relation: str) -> None:
     limits.check_columns(len(expressions))
     selected = ", ".join(f"{text} AS c{n}" for n, text in enumerate(expressions or ["NULL::VARCHAR"]))
-    reading.db.execute(f"CREATE OR REPLACE TABLE work.cells AS SELECT {selected} FROM {relation}")
+    reading.db.execute(f"CREATE OR REPLACE TABLE cells AS SELECT {selected} FROM {relation}")
 
 
 def loose(label: str) -> str:

@@ -18,7 +18,7 @@ from chalicelib.model.schema import Schema, check_known
 from chalicelib.model.spec import Spec
 from chalicelib.tables import casting, mapping, numbers, records, rules, sql, tidying
 from chalicelib.tables.casting import Mapped
-from chalicelib.tables.cells import Reading, Table, prepare
+from chalicelib.tables.cells import Reading, Table
 from chalicelib.tables.readers import formats
 from chalicelib.tables.records import Dictionary
 
@@ -93,7 +93,6 @@ def convert(
         try:
             stop.watch(db)
             stop.check()
-            prepare(db)
             db.execute(f"CREATE TABLE {rules.FAULTS}")
             reading = Reading(db, folder, profile, profile.source.model_copy(), stop)
             table = formats.read(_without_wildcards(path, reading), reading)
@@ -138,7 +137,7 @@ def _convert(
         for n, f in enumerate(fields)
     ]
     typed = f"SELECT rowid + {table.first_row} AS row, {', '.join(parts)}"
-    db.execute(f"CREATE VIEW typed AS {typed}, false AS rejected FROM work.cells")
+    db.execute(f"CREATE VIEW typed AS {typed}, false AS rejected FROM cells")
     named = ", ".join(f"v{n} AS {sql.name(name)}" for n, name in enumerate(schema.names))
     if profile.filter:
         filtered += _filter(db, profile.filter, schema, named, table.first_row)
@@ -148,7 +147,7 @@ def _convert(
     if rejected:  # Marked and not joined, because a join would not keep the rows in order.
         db.execute("ALTER TABLE cells ADD COLUMN rejected BOOLEAN DEFAULT false")
         db.execute(f"UPDATE cells SET rejected = true WHERE rowid IN (SELECT row - {table.first_row} FROM faults)")
-        db.execute(f"CREATE OR REPLACE VIEW typed AS {typed}, rejected FROM work.cells")
+        db.execute(f"CREATE OR REPLACE VIEW typed AS {typed}, rejected FROM cells")
     _create_results(db, schema, named)
     rows = Counts(read=kept + filtered, accepted=kept - rejected, rejected=rejected, filtered=filtered)
     failure = _failure(db, rows, profile.max_rejects) if rejected > profile.max_rejects else None

@@ -10,7 +10,6 @@ import pytest
 import xlsxwriter
 
 from chalicelib.model.errors import Invalid
-from chalicelib.tables.readers import json_tokens
 from tests.tables import encoders as e
 
 TABLE = [["code", "name"], ["a", "x"], ["b", "y"]]
@@ -68,8 +67,7 @@ def test_a_number_format_adds_zeros_and_takes_no_digit_away(load):
     assert load(output.getvalue(), fields=[{"name": "v"}]).texts == [[text] for text in (*shown.values(), "1.256")]
 
 
-def test_json_keys_and_kinds_may_change_in_any_block(load, monkeypatch):
-    monkeypatch.setattr(json_tokens, "_BLOCK_BYTES", 1000)
+def test_json_keys_and_kinds_may_change_in_any_batch(load):
     lines = ["{}", *(f'{{"k": {n}, "v": 1}}' for n in range(2500)), '{"v": "x", "w/z": [1]}']
     loaded = load("\n".join(lines))
     assert loaded.types == ["integer", "string", "array"]

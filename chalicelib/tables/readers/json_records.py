@@ -4,7 +4,6 @@ import codecs
 import mmap
 import re
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from itertools import product
 from pathlib import Path
 from typing import IO
@@ -107,8 +106,8 @@ def _load(groups: Iterable[Group], reading: Reading, faults: Spool) -> Table:
     blanks: list[int] = []
     row = 0
     batches = _batches(groups)
-    with ThreadPoolExecutor(1) as pool:
-        tokens = Tokens(reading, pool)
+    with reading.new_file().resolve().open("wb") as file:
+        tokens = Tokens(reading, file)
         for parents, values in batches:
             if row == len(blanks) and opener(values[0]) == "[":
                 return _load_grid(values, batches, json_paths.labels(parents, len(items(values[0]))), reading)

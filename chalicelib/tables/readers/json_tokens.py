@@ -1,11 +1,9 @@
-"""JSON objects into `cells`. Python cuts them into their values' bytes, while DuckDB loads the block before."""
+"""JSON objects into `cells`. Python cuts them into their values' bytes, and DuckDB loads those as lines of cells."""
 
 import re
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import accumulate, chain, repeat
-from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import msgspec
 from msgspec import Raw
@@ -20,7 +18,6 @@ Decode = Callable[[bytes], list[Any]]
 
 NULL = Raw(b"null")
 
-_BLOCK_BYTES = 3 * limits.MB
 _SEPARATOR = b"\x1f"  # JSON cannot hold it unescaped.
 _LINE = b"\n-" + _SEPARATOR  # With a first cell of our own, so that no line is empty.
 _TYPES: dict[str, FieldType] = {'"': "string", "{": "object", "[": "array", "t": "boolean", "f": "boolean"}
@@ -29,14 +26,11 @@ _TYPES: dict[str, FieldType] = {'"': "string", "{": "object", "[": "array", "t":
 class Tokens:
     """A column for each key, in the order in which the keys are first seen."""
 
-    def __init__(self, reading: Reading, pool: ThreadPoolExecutor) -> None:
-        self._reading, self._pool = reading, pool
+    def __init__(self, reading: Reading, file: IO[bytes]) -> None:
+        self._reading, self._file = reading, file
         self._keys: list[str] = []
-        self._width = 1  # Of `cells`, which holds the tokens as they are until `finish`.
         self._decode: Decode | None = None
-        self._block = bytearray()
-        self._loading: Future[None] | None = None
-        create_cells(reading, [], "range(0)")
+        file.write(b"-")
 
     def add(self, records: list[Object]) -> None:
         keys = list(dict.fromkeys(chain(self._keys, *records)))
@@ -56,9 +50,8 @@ class Tokens:
         return bool(rows)
 
     def finish(self) -> list[Column]:
-        self._send()
-        self._wait()
         tokens = [f"c{n}" for n in range(len(self._keys))]
+        self._load(tokens or ["c0"])
         # Tokens sort by kind, so a column is of one kind if its least and greatest are.
         ends = "".join(f", [min({token})[1], max({token})[1]]" for token in tokens)
         found = sql.row(self._reading.db, f"SELECT count(*) {ends} FROM cells")[1:]
@@ -76,33 +69,18 @@ class Tokens:
         lines = _LINE + _LINE.join(map(_SEPARATOR.join, rows))
         if any(bracket in lines and _SEPARATOR + bracket in lines for bracket in (b"{", b"[")):
             lines = _LINE + _LINE.join([_SEPARATOR.join(map(minified, row)) for row in rows])
-        self._block += limits.check_rows(lines)
-        if len(self._block) > _BLOCK_BYTES:
-            self._send()
+        self._file.write(limits.check_rows(lines))
 
-    def _send(self) -> None:
-        if self._block:
-            (path := self._reading.new_file()).write_bytes(memoryview(self._block)[1:])
-            self._block = bytearray()
-            self._wait()
-            self._loading = self._pool.submit(self._load, path, max(len(self._keys), 1))
-
-    def _wait(self) -> None:
-        if self._loading:
-            self._loading.result()
-
-    def _load(self, path: Path, width: int) -> None:
-        db = self._reading.db
-        for n in range(self._width, width):
-            db.execute(f"ALTER TABLE cells ADD COLUMN c{n} VARCHAR")
-        self._width = width
-        declared = ", ".join(f"t{n}: 'VARCHAR'" for n in range(width + 1))
-        relation = f"""read_csv({sql.literal(path)}, auto_detect = false, header = false, columns = {{{declared}}},
-            delim = {sql.quote(_SEPARATOR.decode())}, quote = '', escape = '', nullstr = 'null', null_padding = true,
-            compression = 'none', hive_partitioning = false,
+    def _load(self, tokens: list[str]) -> None:
+        """Lines from before a key was first seen are short, and are filled with nulls."""
+        self._file.flush()
+        declared = ", ".join(f"{name}: 'VARCHAR'" for name in ["own", *tokens])
+        relation = f"""read_csv({sql.literal(self._file.name)}, auto_detect = false, header = false, skip = 1,
+            columns = {{{declared}}}, delim = {sql.quote(_SEPARATOR.decode())}, quote = '', escape = '',
+            nullstr = 'null', null_padding = true, compression = 'none', hive_partitioning = false,
             max_line_size = {limits.ROW_BYTES}, buffer_size = {2 * limits.ROW_BYTES})"""
-        db.execute(f"INSERT INTO cells SELECT * EXCLUDE (t0) FROM {relation}")
-        path.unlink()
+        create_cells(self._reading, tokens, relation)
+        self._file.truncate(0)
 
 
 def _decoder(keys: list[str]) -> Decode | None:

@@ -5,8 +5,6 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-import chardet
-
 from chalicelib.model.errors import Invalid
 from chalicelib.tables import limits
 from chalicelib.tables.cells import Reading
@@ -23,6 +21,8 @@ _WIDER = {"gb2312": "gb18030", "gbk": "gb18030", "utf-8-sig": "utf-8", "ascii": 
 
 
 def detect(sample: bytes) -> str:
+    import chardet
+
     candidates = None if sample.startswith(b"<?xml") else _CANDIDATES  # A declaration may name any encoding.
     found = chardet.detect(sample, include_encodings=candidates, compat_names=False, max_bytes=_SAMPLE_BYTES)
     return _usual_name(found["encoding"] or "utf-8")
