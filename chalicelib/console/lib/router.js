@@ -64,6 +64,7 @@ export function route(main, onSection) {
     if (wanted.startsWith("#key=")) return;
     if (current.isUnsaved()) {
       history.pushState(null, "", current.hash);
+      closeDialogs();
       const body = h("p", "What you changed here has not been saved.");
       if (!(await modal({ title: "Discard your changes?", body, confirm: "Discard", danger: true }))) return;
       history.replaceState(null, "", wanted || "#/");
@@ -73,12 +74,16 @@ export function route(main, onSection) {
   showCurrent();
 }
 
+function closeDialogs() {
+  for (const dialog of document.querySelectorAll("dialog")) dialog.close();
+}
+
 async function show(main, onSection) {
   const before = current;
   const page = (current = new Page(location.hash));
   const [pattern, name, section, needs] = ROUTES.find(([pattern]) => pattern.test(page.path)) ?? [];
   onSection(section);
-  for (const dialog of document.querySelectorAll("dialog")) dialog.close();
+  closeDialogs();
   if (!before) fill(main, loading());
   Object.assign(main, { inert: true, ariaBusy: "true" });
   const content = await make(page, pattern, name, needs).catch((error) => failure(error, reload));

@@ -152,8 +152,11 @@ function parameters(task, profiles) {
       checkbox("Paused", task, "paused"),
     ),
   );
+  const code = codeInput(task, "code");
+  const showProfileCode = () => (code.placeholder = profiles.find(({ id }) => id === task.profileId)?.code ?? "");
+  showProfileCode();
   const fields = editable(
-    row(field("Dictionary code", codeInput(task, "code")), field("Dictionary title", textInput(task, "title"))),
+    row(field("Dictionary code", code), field("Dictionary title", textInput(task, "title"))),
     h(
       "div.stack.tight",
       field("Address", url, "It may hold a date, as {date:yyyy-MM-dd} or {date-1d:ddMMyy}."),
@@ -164,6 +167,7 @@ function parameters(task, profiles) {
     more,
   );
   fields.oninput = address.update;
+  fields.onchange = showProfileCode;
   return fields;
 }
 
