@@ -1,6 +1,6 @@
 """`almanac convert` beside pandas and a bare DuckDB script: type, validate, check the key, write JSON Lines.
 
-    make bench-install && .venv/bin/python bench/convert.py [--rows 1000000] [--rounds 3] [--only csv,xlsx]
+    make bench-install && .venv/bin/python bench/convert.py [--rows 1000000] [--rounds 5] [--only csv,xlsx]
 
 Each figure is the median of whole processes that take turns. The other inputs' sizes follow --rows.
 """
@@ -14,6 +14,7 @@ import sys
 import tempfile
 from contextlib import nullcontext
 from functools import cache
+from itertools import cycle, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -68,8 +69,12 @@ class Bench:
         return Cost(*map(float, done.stdout.split()))
 
     def compare(self, *runs, rounds=None):
-        samples = [[self.once(*run) for run in runs] for _ in range(rounds or self.rounds)]
-        return [Cost(*map(statistics.median, zip(*costs, strict=True))) for costs in zip(*samples, strict=True)]
+        """Each round starts one further on, since a process's time depends on what ran before it."""
+        samples = {run: [] for run in runs}
+        for start in range(rounds or self.rounds):
+            for run in islice(cycle(runs), start, start + len(runs)):
+                samples[run].append(self.once(*run))
+        return [Cost(*map(statistics.median, zip(*costs, strict=True))) for costs in samples.values()]
 
     def clean(self):
         return "almanac", self.text("clean.csv", self.content), self.rows
@@ -102,7 +107,7 @@ class Bench:
 
     def large(self):
         path = self.file("large.csv", lambda path: data.write_repeated(path, self.content(), 10))
-        (clean,), (own,) = self.compare(self.clean()), self.compare(("almanac", path, 10 * self.rows), rounds=1)
+        (clean,), (own,) = self.compare(self.clean()), self.compare(("almanac", path, 10 * self.rows), rounds=3)
         within(f"CSV, {10 * self.rows:,} rows", own, "a tenth of it", clean, 12)
         line(f"CSV, {10 * self.rows:,} rows", own, "", f"{own.megabytes:.0f} MB", "≤ 1,000 MB", own.megabytes <= 1000)
 
@@ -148,7 +153,7 @@ def within(name, own, peer, theirs, target):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--rows", type=int, default=1_000_000)
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--only", default=",".join(GROUPS), help="some of %(default)s")
     parser.add_argument("--keep", type=Path, help="a folder that keeps the inputs for another run of the same --rows")
     options = parser.parse_args()
