@@ -14,7 +14,7 @@ JobOption = Annotated[str | None, typer.Option("--job", help="Only this job's.")
 Limit = Annotated[int, typer.Option("-n", "--limit", min=1, help="At most this many.")]
 
 EVENT_COLUMNS = ("at", "attempt", "step", "type", "message")
-_COLUMNS = ("id", "jobId", "status", "scheduledAt", "attempt", "waitingFor", "error")
+_COLUMNS = ("id", "jobId", "name", "status", "scheduledAt", "attempt", "waitingFor", "error")
 _OPEN = ("queued", "waiting", "running")
 
 

@@ -1,8 +1,9 @@
 """Draft a profile from a whole file, and show what it would make of the first rows."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from chalicelib.tables.convert import Counts, Result, convert
 from chalicelib.tables.records import Dictionary
 
 _KEY_COLUMNS = 5  # A key is looked for among the first columns only.
+_FIGURE = "[0-9][0-9 .,/:-]*"
 _COMMA_NUMBER = r"-?(?:0|[1-9][0-9]{0,14}|[1-9][0-9]{0,2}(?:[ \x{a0}][0-9]{3})+)(?:,[0-9]+)?"
 
 
@@ -40,7 +42,9 @@ def draft(
     """A profile that already has `fields` is only tried out. Any other keeps its keys, and gains fields and a key."""
     profile = profile or Profile()
     with convert(path, profile, scratch, dictionaries=dictionaries) as result:
-        if not profile.fields:
+        if not profile.fields and profile.source.header is None and _starts_with_a_record(result):
+            profile = profile.model_copy(update={"source": profile.source.model_copy(update={"header": False})})
+        elif not profile.fields:
             fields = _fields(result)
             key = result.schema.primary_key or _key(result)
             profile = profile.model_copy(
@@ -48,8 +52,17 @@ def draft(
             )
         if [field.type for field in profile.fields] == [field.type for field in result.schema.fields]:
             return _draft(profile, result, limit)
-    with convert(path, profile, scratch, dictionaries=dictionaries) as result:
-        return _draft(profile, result, limit)
+    return draft(path, scratch, profile, dictionaries, limit)
+
+
+def _starts_with_a_record(result: Result) -> bool:
+    """A column of figures is seldom named by one, unless all columns are numbered, as 0, 1, 2 or by year."""
+    names = result.schema.names
+    if result.source.header != 1 or not re.fullmatch(_FIGURE, names[0]):
+        return False
+    if len(names) > 1 and all(map(str.isdecimal, names)) and all(int(b) - int(a) == 1 for a, b in pairwise(names)):
+        return False
+    return casting.all_hold(result.db, [sql.matches(sql.name(names[0]), _FIGURE)], result.records)[0]
 
 
 def _draft(profile: Profile, result: Result, limit: int) -> Draft:

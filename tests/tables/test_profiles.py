@@ -165,6 +165,23 @@ def test_a_draft_types_the_whole_file_and_finds_its_key(tmp_path):
     assert bytes(drafted["preview"]["records"][1]) == b'{"kind":"x","code":"02","rate":1200.25,"since":null,"n":"1"}'
 
 
+@pytest.mark.parametrize(
+    ("text", "names", "rows"),
+    [
+        ("003;Millimetre\n006;Metre\n", ["column1", "column2"], 2),
+        ("2024-02-01,5\n2024-02-02,6\n", ["column1", "column2"], 2),
+        ("0,1\n7,8\n9,5\n", ["0", "1"], 2),
+        ("2023,2024\n70,80\n", ["2023", "2024"], 1),
+        ("2024,total\nOslo,80\n", ["2024", "total"], 1),
+    ],
+)
+def test_a_draft_keeps_a_first_row_that_is_a_record(tmp_path, text, names, rows):
+    (path := tmp_path / "a").write_text(text)
+    drafted = draft(path, tmp_path)
+    assert (drafted.schema.names, drafted.rows.accepted) == (names, rows)
+    assert draft(path, tmp_path, drafted.profile).rows == drafted.rows
+
+
 def test_a_preview_shows_bad_cells_as_written(tmp_path):
     (path := tmp_path / "a").write_text("k,n\na,x\nb,02\nc,y\n")
     preview = draft(path, tmp_path, Profile.parse({"fields": [{"name": "n", "type": "integer"}]}), limit=1).preview
