@@ -182,3 +182,11 @@ def test_a_file_at_an_address_fails_with_its_rejects_and_loads_again_once_they_a
     console.api.patch("/profiles/p", json={"maxRejects": 1})
     console.press("Load again")
     expect(console.main).to_contain_text("Published version 1: 1 added")
+
+
+def test_a_file_with_no_header_keeps_its_first_record_and_shows_why(console):
+    console.open("new/profile")
+    console.choose_file("units.csv", b"003;Millimetre\n006;Metre\n")
+    expect(console.card("Preview")).to_contain_text("2 accepted")
+    console.unfold("Reading the file")
+    expect(console.field("Header row")).to_have_value("none")

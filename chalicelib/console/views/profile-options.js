@@ -58,7 +58,10 @@ export function readingFold(source) {
   for (const [key, [label]] of Object.entries(inputs)) labels[key] = label;
   function hint(found) {
     const words = { ...found, delimiter: writeTab(found.delimiter), header: writeRows(found.header) };
-    for (const [key, [, input]] of Object.entries(inputs)) input.placeholder = text(words[key]);
+    for (const [key, [, input]] of Object.entries(inputs)) {
+      input.placeholder = text(words[key]);
+      if (key in source) input.value ||= input.placeholder; // A draft has set it.
+    }
     format.options[0].text = `Found from the file: ${found.format}`;
   }
   function explain(message) {
