@@ -57,7 +57,10 @@ def make_runs(engine: Engine, backfill: Chore) -> Again | None:
         run = runs.draft_for(job, id, "backfill", engine.now, at=slot, bizdate=bizdate, backfill=part)
         run.due_at = engine.now
         runs.launch(engine, run, job.spec)
-    return Again((made + _BATCH, bizdate, places[job.id], slot)) if len(batch) == _BATCH else None
+    if len(batch) < _BATCH:
+        return None
+    job, bizdate, slot = batch[-1]
+    return Again((made + _BATCH, bizdate, places[job.id], slot))
 
 
 def _slots(jobs: list[StoredJob], first: date, last: date) -> Iterator[tuple[StoredJob, str, int]]:

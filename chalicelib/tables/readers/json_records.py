@@ -38,10 +38,11 @@ def read(path: Path, reading: Reading) -> Table:
                     groups = _lines(file, reading, faults)
                 else:
                     reading.source.format = "json"
-                    # An array is checked as it is cut into its items, and needs no pass of its own.
-                    array = _ARRAY.match(data, start)
-                    root = Raw(memoryview(data)[array.end() - 1 :]) if array else _value(memoryview(data)[start:])
-                    start = array.end() - 1 if array else start
+                    if array := _ARRAY.match(data, start):  # Checked as it is cut into items, with no pass of its own.
+                        start = array.end() - 1
+                        root = Raw(memoryview(data)[start:])
+                    else:
+                        root = _value(memoryview(data)[start:])
                     groups = json_paths.records(root, reading.source)
                 table = _load(groups, reading, faults)
                 faults.load_faults()
@@ -106,7 +107,7 @@ def _load(groups: Iterable[Group], reading: Reading, faults: Spool) -> Table:
     blanks: list[int] = []
     row = 0
     batches = _batches(groups)
-    with reading.new_file().resolve().open("wb") as file:
+    with reading.new_file().open("wb") as file:
         tokens = Tokens(reading, file)
         for parents, values in batches:
             if row == len(blanks) and opener(values[0]) == "[":

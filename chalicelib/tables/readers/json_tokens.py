@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from itertools import accumulate, chain, repeat
+from pathlib import Path
 from typing import IO, Any
 
 import msgspec
@@ -30,7 +31,7 @@ class Tokens:
         self._reading, self._file = reading, file
         self._keys: list[str] = []
         self._decode: Decode | None = None
-        file.write(b"-")
+        file.write(b"-")  # Each line brings the line end before it, so the first needs one to follow. It is skipped.
 
     def add(self, records: list[Object]) -> None:
         keys = list(dict.fromkeys(chain(self._keys, *records)))
@@ -74,8 +75,9 @@ class Tokens:
     def _load(self, tokens: list[str]) -> None:
         """Lines from before a key was first seen are short, and are filled with nulls."""
         self._file.flush()
+        path = Path(self._file.name)
         declared = ", ".join(f"{name}: 'VARCHAR'" for name in ["own", *tokens])
-        relation = f"""read_csv({sql.literal(self._file.name)}, auto_detect = false, header = false, skip = 1,
+        relation = f"""read_csv({sql.literal(path)}, auto_detect = false, header = false, skip = 1,
             columns = {{{declared}}}, delim = {sql.quote(_SEPARATOR.decode())}, quote = '', escape = '',
             nullstr = 'null', null_padding = true, compression = 'none', hive_partitioning = false,
             max_line_size = {limits.ROW_BYTES}, buffer_size = {2 * limits.ROW_BYTES})"""
