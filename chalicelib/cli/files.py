@@ -54,7 +54,7 @@ def convert(
 
             archive.write(result.db, result.records, result.schema, made, spec)
         else:
-            writers.write(result.db, result.records, result.schema, made)
+            writers.write(result.db, result.records, result.schema, made, result.plain)
         _deliver(made, out)
         print(_summary(result), file=sys.stderr)
 

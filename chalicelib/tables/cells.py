@@ -25,6 +25,7 @@ class Column:
     floats: bool = False  # It holds true numbers, so a point is a decimal point and a long fraction is no code.
     hidden: bool = False  # Read only because a field's `from` asks for it.
     spare: bool = False  # No header cell is its own, so it is a column only if it holds a value.
+    plain: bool = False  # It was seen to hold nothing that JSON escapes.
     unreadable: str | None = None  # Why its values cannot be had, which matters only if a field reads it.
 
 

@@ -42,6 +42,7 @@ class Result:
     rows: Counts
     source: Source
     failure: str | None  # Why the load must not be used: more rows were rejected than the profile allows.
+    plain: frozenset[str]  # Fields known to hold nothing that JSON escapes.
     records: str = "records"
     rejects: str = "rejects"
     rejected_keys: str = "rejected_keys"
@@ -87,9 +88,12 @@ def convert(
     A file that cannot be read raises. One with too many bad rows does not, so that its rejects can still be had.
     """
     stop, dictionaries = stop or sql.Stop(), dictionaries or {}
+    scratch.mkdir(parents=True, exist_ok=True)
     readable = [path, *(file for dictionary in dictionaries.values() for file in dictionary.files)]
-    with closing(sql.connect(scratch, readable)) as db:
-        folder = Path(tempfile.mkdtemp(dir=scratch))
+    with (
+        tempfile.TemporaryDirectory(dir=scratch, ignore_cleanup_errors=True) as name,
+        closing(sql.connect(scratch, readable, tables=(folder := Path(name)) / "tables")) as db,
+    ):
         try:
             stop.watch(db)
             stop.check()
@@ -104,8 +108,6 @@ def convert(
         except duckdb.Error:
             stop.check()
             raise
-        finally:
-            shutil.rmtree(folder, ignore_errors=True)
 
 
 def _without_wildcards(path: Path, reading: Reading) -> Path:
@@ -151,7 +153,9 @@ def _convert(
     _create_results(db, schema, named)
     rows = Counts(read=kept + filtered, accepted=kept - rejected, rejected=rejected, filtered=filtered)
     failure = _failure(db, rows, profile.max_rejects) if rejected > profile.max_rejects else None
-    return Result(db, schema, rows, reading.source, failure)
+    untouched = {f"c{n}" for n, column in enumerate(table.columns) if column.plain}
+    plain = frozenset(field.spec.name for field in fields if field.value in untouched)
+    return Result(db, schema, rows, reading.source, failure, plain)
 
 
 def _create_results(db: sql.Connection, schema: Schema, named: str) -> None:

@@ -23,7 +23,8 @@ def write(
     db: sql.Connection, relation: str, schema: Schema, folder: Path, each: Callable[[int, Path], None], *, by_key: bool
 ) -> tuple[list[Range], int]:
     """Write the parts, calling `each` with every one's number and path, from several threads. Also gives the bytes."""
-    table = f"parts_{token_hex(6)}"
+    name = f"parts_{token_hex(6)}"
+    table = f"{sql.row(db, 'SELECT current_database()')[0]}.{name}"  # A cursor starts in the default database.
     keys = [records.comparable(field) for field in schema.key_fields] if by_key else []
     # Numbered columns, because a field named rowid would hide the table's own.
     numbered = ", ".join(f"{sql.name(name)} AS c{number}" for number, name in enumerate(schema.names))
@@ -40,7 +41,7 @@ def write(
 
     def write_part(number: int) -> Range:
         start, end = number * size, min(rows, (number + 1) * size)
-        path = folder / f"{table}-{number}.parquet"
+        path = folder / f"{name}-{number}.parquet"
         with db.cursor() as cursor:
             cursor.execute(f"COPY {between(start, end)} TO {sql.literal(path)} (FORMAT parquet, COMPRESSION lz4_raw)")
             first, last = (

@@ -4,7 +4,7 @@ Text is the only Parquet type that keeps `17.7250` and a 23-digit integer as wri
 `-12.50` (never an exponent), `true`, `2024-02-01`, `10:30:00`, `2024-02-01T10:30:00.25+03:00`, and minified JSON.
 """
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +14,8 @@ from chalicelib.tables import sql
 
 _BARE_IN_JSON = ("integer", "number", "boolean", "object", "array")
 _PLAIN_IN_JSON = ("date", "datetime", "time")
+
+ESCAPED_IN_JSON = r'[\x00-\x1f"\\]'  # A column with none of these is called plain.
 
 REJECTS = Schema(
     fields=[
@@ -69,15 +71,31 @@ def comparable(field: SchemaField, text: str | None = None) -> str:
     return text
 
 
-def json_text(fields: Iterable[SchemaField], table: str = "") -> str:
-    """A record's JSON text, from the columns of these fields (of `table`, if given)."""
-    parts: list[str] = []
-    for field in fields:
+def json_text(
+    fields: Iterable[SchemaField], table: str = "", *, plain: Container[str] = (), full: Container[str] = ()
+) -> str:
+    """A record's JSON text, from the columns of these fields (of `table`, if given).
+
+    It is put together from fewer pieces for fields that are `plain`, or are `full`, with no nulls.
+    """
+    parts, between = [], "{"
+    for number, field in enumerate(fields):
         column = f"{table}.{sql.name(field.name)}" if table else sql.name(field.name)
-        if field.type in _PLAIN_IN_JSON:
-            column = f"""'"' || {column} || '"'"""
-        elif field.type not in _BARE_IN_JSON:
-            column = f"to_json({column})::VARCHAR"
-        label = exact.dumps(field.name).decode()
-        parts.append(f"{sql.quote((',' if parts else '') + label + ':')}, coalesce({column}, 'null')")
-    return "concat(" + ", ".join(["'{'", *parts, "'}'"]) + ")"
+        label = f"{between}{',' * bool(number)}{exact.dumps(field.name).decode()}:"
+        is_bare, between = field.type in _BARE_IN_JSON, ""
+        if is_bare or not (field.type in _PLAIN_IN_JSON or field.name in plain):
+            value = column if is_bare else f"to_json({column})::VARCHAR"
+            parts += [sql.quote(label), value if field.name in full else f"coalesce({value}, 'null')"]
+        elif field.name in full:
+            parts, between = [*parts, sql.quote(label + '"'), column], '"'
+        else:  # concat() passes over a null.
+            opening, closing = (f"""if({column} IS NULL, '{null}', '"')""" for null in ("null", ""))
+            parts += [sql.quote(label), opening, column, closing]
+    return f"concat({', '.join([*parts, sql.quote(between + '}')])})"
+
+
+def json_texts(db: sql.Connection, relation: str, schema: Schema, plain: Container[str] = ()) -> str:
+    """`json_text` for every record of a large relation, whose statistics are worth asking."""
+    known = sql.statistics(db, relation, list(map(sql.name, schema.names)))
+    full = {name for name, facts in zip(schema.names, known, strict=True) if facts.get("has_null") is False}
+    return json_text(schema.fields, plain=plain, full=full)

@@ -20,10 +20,15 @@ _variables = itertools.count()
 
 _LOCAL_MEMORY_MB = 640  # With Python's own share, a process stays under 1 GB. The rest spills to disk.
 _MEMORY_MB_A_THREAD = 150
+_GROUP_ROWS = 16_384
 
 
-def connect(folder: Path, readable: Iterable[Path] = ()) -> Connection:
-    """An in-memory database that reaches only `folder` and the `readable` files, and whose settings are locked."""
+def connect(folder: Path, readable: Iterable[Path] = (), tables: Path | None = None) -> Connection:
+    """An in-memory database that reaches only `folder` and the `readable` files, and whose settings are locked.
+
+    For work on large tables, `tables` names a file to make. Nothing is saved in it, but only a database with a file
+    can have small row groups, which threads share evenly, and fill without copying rows again to keep their order.
+    """
     folder = folder.resolve()
     folder.mkdir(parents=True, exist_ok=True)
     memory = int(os.environ.get("AWS_LAMBDA_FUNCTION_MEMORY_SIZE", "0")) // 2 or _LOCAL_MEMORY_MB
@@ -42,6 +47,11 @@ def connect(folder: Path, readable: Iterable[Path] = ()) -> Connection:
             "threads": max(1, min(os.cpu_count() or 1, memory // _MEMORY_MB_A_THREAD)),
         }
     )
+    if tables:
+        db.execute(
+            f"""SET fsync_mode = 'none'; SET enable_optimistic_write = false; PRAGMA disable_checkpoint_on_shutdown;
+            ATTACH {literal(tables)} AS work (ROW_GROUP_SIZE {_GROUP_ROWS}, RECOVERY_MODE no_wal_writes); USE work"""
+        )
     db.execute(
         f"""SET GLOBAL TimeZone = 'UTC'; SET enable_progress_bar = false;
         SET allowed_directories = [{literal(folder)}]; SET allowed_paths = [{literals(readable)}];
@@ -90,6 +100,12 @@ def matches(text: str, pattern: str) -> str:
 def row(db: Connection, query: str, parameters: Sequence[object] = ()) -> tuple[Any, ...]:
     """The first row of a query, or an empty tuple."""
     return db.execute(query, parameters).fetchone() or ()
+
+
+def statistics(db: Connection, relation: str, columns: Sequence[str]) -> list[dict[str, Any]]:
+    """Bounds that DuckDB keeps for each column, and gives without reading the rows. Any may be missing."""
+    found = row(db, f"SELECT 1 {''.join(f', stats({column})' for column in columns)} FROM {relation} LIMIT 1")[1:]
+    return [facts or {} for facts in found or [None] * len(columns)]
 
 
 class Stop:

@@ -1,10 +1,9 @@
 """Take out of `cells` what is layout and not data: padding, blank rows, rules, repeated headers and the footer."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 from chalicelib.model.schema import FieldType
-from chalicelib.tables import casting, footers, limits, sql
+from chalicelib.tables import casting, footers, limits, records, sql
 from chalicelib.tables.cells import Reading, Table
 
 # With the end-of-file mark of DOS, and the byte-order marks that joining files leaves inside.
@@ -34,8 +33,11 @@ def drop_layout(table: Table, reading: Reading) -> int:
     repeats = (*table.header, *table.titles[:5]) if width > 1 else ()
     shapes = [[_BLANK] * width, *(_as_written(row, width) for row in repeats if any(row[:width]))]
     sound = f"rowid + {table.first_row} NOT IN (SELECT row FROM faults)"
-    # One column rules out nearly every row, and is far cheaper to ask than all of them.
-    suspect = _fits(0, "|".join(shape[0] for shape in shapes))
+    # One column rules out nearly every row, and is far cheaper to ask than all of them. So is its first letter.
+    initials = _SPACES + "`" + "".join(row[0][:1] for row in repeats if row)
+    codes = ", ".join(str(ord(letter)) for letter in {*initials, *initials.lower(), *initials.upper()})
+    first_cell = _fits(0, "|".join(shape[0] for shape in shapes))
+    suspect = f"CASE WHEN ascii(c0) NOT IN ({codes}) THEN false ELSE {first_cell} END"
     if sql.row(db, f"SELECT 1 FROM cells WHERE {suspect} LIMIT 1"):
         # CASE, unlike AND, keeps its tests in order.
         any_shape = " OR ".join(_fits_all(shape) for shape in shapes)
@@ -70,30 +72,30 @@ def tidy(table: Table, reading: Reading, expected: Mapping[int, FieldType]) -> c
     Most columns need no tidying. Finding that out once is cheaper than trimming every cell at every use.
     """
     db = reading.db
-    # DuckDB keeps each column's greatest length, and whether it is all ASCII, which spares most files a pass.
-    found = sql.row(db, f"SELECT 1 {''.join(f', stats(c{n})' for n in expected)} FROM cells LIMIT 1")[1:]
-    statistics: dict[int, Any] = dict(zip(expected, found or [{}] * len(expected), strict=True))
-    for n, known in statistics.items():
+    for n, known in zip(expected, sql.statistics(db, "cells", [f"c{n}" for n in expected]), strict=True):
         if known.get("max_string_length", limits.ROW_BYTES) > limits.CELL_CHARACTERS:
             _check_length(db, n, table.first_row)
     typed = {n: kind for n, kind in expected.items() if kind not in ("string", "object", "array")}
     fitting = casting.all_hold(db, [casting.is_stored(kind, f"c{n}") for n, kind in typed.items()])
     stored = dict(zip(typed, fitting, strict=True))
     rest = [] if table.schema else [n for n in expected if not stored.get(n)]
-    untidy = [
-        f"regexp_matches(c{n}, '{_UNTIDY}')"
-        if statistics[n].get("has_unicode", True)
-        else f"(c{n} < '!' OR c{n}[-1] < '!' OR starts_with(c{n}, '='))"
-        for n in rest
-    ]
-    for n, test, is_tidy in zip(rest, untidy, casting.all_hold(db, [f"NOT {test}" for test in untidy]), strict=True):
-        if not is_tidy:
-            text = f"CASE WHEN regexp_matches(c{n}, '{_ACCENT}') THEN nfc_normalize(c{n}) ELSE c{n} END"
-            if reading.source.format in ("csv", "tsv"):
-                text = rf"regexp_replace({text}, '{_GUARDED}', '\1')"
-            db.execute(f"UPDATE cells SET c{n} = {trimmed(text)} WHERE {test}")
-            stored.pop(n, None)
+    # Looking for both at once costs no more, and spares the JSON writer a pass of its own.
+    odd = _holding(db, rest, f"{_UNTIDY}|{records.ESCAPED_IN_JSON}")
+    for n in rest:
+        table.columns[n].plain = n not in odd
+    for n in _holding(db, odd, _UNTIDY):
+        text = f"CASE WHEN regexp_matches(c{n}, '{_ACCENT}') THEN nfc_normalize(c{n}) ELSE c{n} END"
+        if reading.source.format in ("csv", "tsv"):
+            text = rf"regexp_replace({text}, '{_GUARDED}', '\1')"
+        db.execute(f"UPDATE cells SET c{n} = {trimmed(text)} WHERE regexp_matches(c{n}, '{_UNTIDY}')")
+        stored.pop(n, None)
     return {(f"c{n}", expected[n]): fits for n, fits in stored.items()}
+
+
+def _holding(db: sql.Connection, columns: list[int], pattern: str) -> list[int]:
+    """The columns in which the pattern is found."""
+    absent = casting.all_hold(db, [f"NOT regexp_matches(c{n}, '{pattern}')" for n in columns])
+    return [n for n, is_absent in zip(columns, absent, strict=True) if not is_absent]
 
 
 def _check_length(db: sql.Connection, column: int, first_row: int) -> None:

@@ -1,5 +1,6 @@
 """Records in the stored form, written as files that people open."""
 
+from collections.abc import Container
 from pathlib import Path
 
 from chalicelib.model.errors import Invalid
@@ -12,11 +13,11 @@ _NATIVE = {"boolean": "BOOLEAN", "date": "DATE"}
 _MAX_DECIMAL_DIGITS = 38
 
 
-def write(db: sql.Connection, relation: str, schema: Schema, path: Path) -> None:
+def write(db: sql.Connection, relation: str, schema: Schema, path: Path, plain: Container[str] = ()) -> None:
     """The format is the path's ending."""
     match path.suffix.lower():
         case ".jsonl":
-            write_lines(db, f"SELECT {records.json_text(schema.fields)} FROM {relation}", path)
+            write_lines(db, f"SELECT {records.json_texts(db, relation, schema, plain)} FROM {relation}", path)
         case ".csv":
             _write_csv(db, relation, schema, path)
         case ".parquet":

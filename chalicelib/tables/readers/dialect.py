@@ -34,8 +34,12 @@ class Dialect:
 
     def may_pad_a_quote(self, block: bytes) -> bool:
         """Whether spaces may stand between a cell's start, or a quote, and a quote. DuckDB reads that its own way."""
-        padded = b" " + self.quote
-        return padded in block and any(before + padded in block for before in (self.delimiter, self.quote, b"\n", b" "))
+        return bool(self._padded_quote.search(block))
+
+    @cached_property
+    def _padded_quote(self) -> re.Pattern[bytes]:
+        d, q = re.escape(self.delimiter), re.escape(self.quote)
+        return re.compile(rb"%b(?<= %b)(?:(?<=%b %b)|(?<=[%b\n ] %b))" % (q, q, d, q, q, q))
 
     @cached_property
     def _cells(self) -> tuple[re.Pattern[bytes], re.Pattern[bytes]]:
