@@ -14,6 +14,8 @@ _GUARDED = '^="([^"]*)"$'  # How exports keep Excel from dropping the zeros of 0
 _UNTIDY = f"^{_SPACE}|{_SPACE}$|^$|{_ACCENT}|{_GUARDED}"
 _BLANK = f"{_SPACE}*(?:```)?"
 _RULE = r"\s*:?[-=+]{2,}:?\s*"  # Under the header, as Markdown and database clients draw it.
+_MANY_ROWS = 200_000
+_REPEATS = 25  # How often each value must come, on average, for listing a column's values to pay.
 
 
 def trimmed(text: str) -> str:
@@ -72,18 +74,24 @@ def tidy(table: Table, reading: Reading, expected: Mapping[int, FieldType]) -> c
     Most columns need no tidying. Finding that out once is cheaper than trimming every cell at every use.
     """
     db = reading.db
+    (rows,) = sql.row(db, "SELECT count(*) FROM cells")
+    repetitive = set()
     for n, known in zip(expected, sql.statistics(db, "cells", [f"c{n}" for n in expected]), strict=True):
         if known.get("max_string_length", limits.ROW_BYTES) > limits.CELL_CHARACTERS:
             _check_length(db, n, table.first_row)
+        if rows >= _MANY_ROWS and known.get("approx_unique", rows) * _REPEATS < rows:
+            repetitive.add(n)
     typed = {n: kind for n, kind in expected.items() if kind not in ("string", "object", "array")}
-    fitting = casting.all_hold(db, [casting.is_stored(kind, f"c{n}") for n, kind in typed.items()])
-    stored = dict(zip(typed, fitting, strict=True))
+    misfits = _failing(db, {n: casting.is_stored(kind, f"c{n}") for n, kind in typed.items()}, repetitive)
+    stored = {n: n not in misfits for n in typed}
     rest = [] if table.schema else [n for n in expected if not stored.get(n)]
     # Looking for both at once costs no more, and spares the JSON writer a pass of its own.
-    odd = _holding(db, rest, f"{_UNTIDY}|{records.ESCAPED_IN_JSON}")
+    odd = _failing(
+        db, {n: f"NOT regexp_matches(c{n}, '{_UNTIDY}|{records.ESCAPED_IN_JSON}')" for n in rest}, repetitive
+    )
     for n in rest:
         table.columns[n].plain = n not in odd
-    for n in _holding(db, odd, _UNTIDY):
+    for n in _failing(db, {n: f"NOT regexp_matches(c{n}, '{_UNTIDY}')" for n in odd}, repetitive):
         text = f"CASE WHEN regexp_matches(c{n}, '{_ACCENT}') THEN nfc_normalize(c{n}) ELSE c{n} END"
         if reading.source.format in ("csv", "tsv"):
             text = rf"regexp_replace({text}, '{_GUARDED}', '\1')"
@@ -92,10 +100,13 @@ def tidy(table: Table, reading: Reading, expected: Mapping[int, FieldType]) -> c
     return {(f"c{n}", expected[n]): fits for n, fits in stored.items()}
 
 
-def _holding(db: sql.Connection, columns: list[int], pattern: str) -> list[int]:
-    """The columns in which the pattern is found."""
-    absent = casting.all_hold(db, [f"NOT regexp_matches(c{n}, '{pattern}')" for n in columns])
-    return [n for n, is_absent in zip(columns, absent, strict=True) if not is_absent]
+def _failing(db: sql.Connection, tests: Mapping[int, str], repetitive: set[int]) -> list[int]:
+    """The columns with a cell that fails their test. In a repetitive one, each value is tested only once."""
+    others = [n for n in tests if n not in repetitive]
+    passed = dict(zip(others, casting.all_hold(db, [tests[n] for n in others]), strict=True))
+    for n in repetitive.intersection(tests):
+        (passed[n],) = sql.row(db, f"SELECT bool_and({tests[n]}) FROM (SELECT DISTINCT c{n} FROM cells)")
+    return [n for n in tests if passed[n] is False]
 
 
 def _check_length(db: sql.Connection, column: int, first_row: int) -> None:

@@ -18,7 +18,8 @@ def load(tmp_path):
             path = tmp_path / "input"
             path.write_bytes(content.encode() if isinstance(content, str) else content)
         with convert(path, Profile.parse(profile), tmp_path / "scratch", published, dictionaries) as result:
-            query = f"SELECT {records.json_text(result.schema.fields)} FROM {result.records}"
+            text = records.json_texts(result.db, result.records, result.schema, result.plain)
+            query = f"SELECT {text} FROM {result.records}"
             lines = [line for (line,) in result.db.execute(query).fetchall()]
             rejects = result.db.execute(f"FROM {result.rejects}").fetchall()
             return SimpleNamespace(
