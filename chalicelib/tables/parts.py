@@ -15,6 +15,7 @@ PART_CELLS = 320_000
 PART_BYTES = 8 * 2**20
 _MAX_PART_ROWS = 32_768
 _MIN_PART_ROWS = 1024
+_OPTIONS = "FORMAT parquet, COMPRESSION lz4_raw, WRITE_BLOOM_FILTER false"
 
 Range = tuple[int, tuple[str, ...], tuple[str, ...]]  # A part's rows, first key and last key.
 
@@ -31,29 +32,29 @@ def write(
     named = ", ".join(f"c{number} AS {sql.name(name)}" for number, name in enumerate(schema.names))
     order = f"ORDER BY {', '.join(_sorting(db, relation, field) for field in schema.key_fields)}" if keys else ""
     (rows,) = sql.row(db, f"CREATE TABLE {table} AS SELECT {numbered} FROM (FROM {relation} {order})")
-    lengths = ", ".join(f"sum(strlen(c{number}))" for number in range(len(schema.names)))
-    length = sum(filter(None, sql.row(db, f"SELECT {lengths} FROM {table}")))
+    known = sql.statistics(db, table, [f"c{number}" for number in range(len(schema.names))])
+    length = sum(facts.get("total_string_length", 0) for facts in known)
     size = max(_MIN_PART_ROWS, min(_MAX_PART_ROWS, PART_CELLS // len(schema.names)))
     size = min(size, PART_BYTES * rows // max(length, 1) + 1)
+    spans = [(start, min(rows, start + size)) for start in range(0, max(rows, 1), size)]
 
-    def between(start: int, end: int) -> str:
-        return f"(SELECT {named}, rowid AS {POSITION} FROM {table} WHERE rowid >= {start} AND rowid < {end})"
+    def where(condition: str) -> str:
+        return f"(SELECT {named}, rowid AS {POSITION} FROM {table} WHERE {condition})"
 
-    def write_part(number: int) -> Range:
-        start, end = number * size, min(rows, (number + 1) * size)
+    def write_part(number: int) -> None:
+        start, end = spans[number]
         path = folder / f"{name}-{number}.parquet"
         with db.cursor() as cursor:
-            cursor.execute(f"COPY {between(start, end)} TO {sql.literal(path)} (FORMAT parquet, COMPRESSION lz4_raw)")
-            first, last = (
-                sql.row(cursor, f"SELECT {', '.join(keys)} FROM {between(at, at + 1)}") if keys else ()
-                for at in (start, end - 1)
-            )
+            cursor.execute(f"COPY {where(f'rowid >= {start} AND rowid < {end}')} TO {sql.literal(path)} ({_OPTIONS})")
         each(number, path)
-        return end - start, first, last
 
     try:
         with ThreadPoolExecutor(4) as pool:
-            return list(pool.map(write_part, range(max(1, -(-rows // size))))), length
+            list(pool.map(write_part, range(len(spans))))
+        edges = where(f"rowid % {size} IN (0, {size - 1}) OR rowid = {rows - 1}")
+        found = db.execute(f"SELECT {POSITION}, {', '.join(keys)} FROM {edges}").fetchall() if keys else []
+        key_at = {position: tuple(key) for position, *key in found}
+        return [(end - start, key_at.get(start, ()), key_at.get(end - 1, ())) for start, end in spans], length
     finally:
         db.execute(f"DROP TABLE {table}")  # The database may outlive this call.
 
@@ -61,6 +62,8 @@ def write(
 def _sorting(db: sql.Connection, relation: str, field: SchemaField) -> str:
     """Machine integers sort in the same order, and in half the time."""
     column = sql.name(field.name)
-    if field.type == "integer" and sql.row(db, f"SELECT max(strlen({column})) < 19 FROM {relation}")[0]:
-        return f"{column}::BIGINT"
+    if field.type == "integer":
+        (longest,) = sql.row(db, f"SELECT coalesce(max(strlen({column})), 0) FROM {relation}")
+        if longest < 19:
+            return f"{column}::{'INTEGER' if longest < 10 else 'BIGINT'}"
     return records.comparable(field)
