@@ -27,7 +27,8 @@ def with_pandas(source, output):
     frame[good].to_json(output, orient="records", lines=True, force_ascii=False)
 
 
-def with_duckdb(source, output):
+def in_duckdb(source):
+    """A connection whose table `t` holds the checked records."""
     import duckdb
 
     db = duckdb.connect(config={"autoinstall_known_extensions": False, "autoload_known_extensions": False})
@@ -43,7 +44,11 @@ def with_duckdb(source, output):
         count(*) FILTER (code IS NULL OR NOT regexp_full_match(code, '\d{8}') OR price < 0) FROM t"""
     ).fetchone()
     assert faults == (0, 0)
-    db.execute("COPY t TO ? (FORMAT json)", [output])
+    return db
+
+
+def with_duckdb(source, output):
+    in_duckdb(source).execute("COPY t TO ? (FORMAT json)", [output])
 
 
 if __name__ == "__main__":

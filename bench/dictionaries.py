@@ -31,6 +31,7 @@ from tests.served import Served  # noqa: E402
 ALMANAC = Path(sys.executable).with_name("almanac")
 PEERS = [ROOT / ".venv-bench/bin/python", ROOT / "bench/dictionaries_peers.py"]
 GROUPS = ("forward", "query", "diff", "ways")
+WRITERS = ("to_json", "to_dict", "duckdb")
 
 
 class Neighbour(BaseHTTPRequestHandler):
@@ -97,11 +98,12 @@ class Bench:
         self.neighbour.batches = 0
         for code in islice(self.codes, self.rounds):
             own = self.load("old.csv", code, "sent")
-            samples.append([own, *(float(subprocess.check_output([*peer, way])) for way in ("to_json", "to_dict"))])
-        assert self.neighbour.batches == 3 * self.rounds * -(-self.rows // 1000)
-        own, quickest, plain = map(statistics.median, zip(*samples, strict=True))
+            samples.append([own, *(float(subprocess.check_output([*peer, way])) for way in WRITERS)])
+        assert self.neighbour.batches == (1 + len(WRITERS)) * self.rounds * -(-self.rows // 1000)
+        own, quickest, plain, bare = map(statistics.median, zip(*samples, strict=True))
         faster("a full load to a receiver", own, "pandas with to_json", quickest, 2)
         faster("a full load to a receiver", own, "pandas with to_dict", plain, 2)
+        line("a full load to a receiver", own, f"bare DuckDB: {shown(bare)}", f"{own / bare:.2f}× the time", "", None)
         for name, path in (("by its hash", "old.csv"), ("by its ETag", "tagged/old.csv")):
             self.load(path, code, "sent", "unchanged")
             again = self.median(lambda path=path: self.load(path, code, "sent", "unchanged"))

@@ -4,6 +4,7 @@ import gzip
 import hashlib
 import zlib
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from email.message import Message
 from email.utils import collapse_rfc2231_value
@@ -18,7 +19,7 @@ from chalicelib.outbound.transport import Patience
 
 MAX_SECONDS = 600  # Of a Lambda's 900, which leaves time to convert the file.
 
-_PIECE = 256 * 1024
+_PIECE = 2**20
 
 
 @dataclass(frozen=True)
@@ -106,12 +107,14 @@ def _pieces(response: HTTPResponse, place: str) -> Iterator[bytes]:
 
 def _save(pieces: Iterator[bytes], path: Path, place: str, limit: int) -> tuple[int, str]:
     size, digest = 0, hashlib.sha256()
-    with path.open("wb") as file:
+    with path.open("wb") as file, ThreadPoolExecutor(1) as pool:
+        hashing = pool.submit(digest.update, b"")
         for piece in pieces:
             size += len(piece)
             if size > limit:
                 raise _too_large(place, limit)
-            digest.update(piece)
+            hashing.result()  # Only one piece waits in memory, and is hashed beside the reading of the next.
+            hashing = pool.submit(digest.update, piece)
             file.write(piece)
     return size, digest.hexdigest()
 
