@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Container, Iterable, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
@@ -15,6 +16,8 @@ from chalicelib.model.schema import FieldType, Schema, fold
 from chalicelib.tables import limits, sql
 
 ITEM_SEPARATOR = "\x1f"
+
+_SPOOL_FILE_BYTES = 2 * limits.MB
 
 
 @dataclass
@@ -44,12 +47,16 @@ class Table:
 class Reading:
     """One conversion's workplace. Readers note in `source` what they found."""
 
-    db: sql.Connection
+    connecting: Future[sql.Connection]  # It opens while the file is unpacked, and its encoding told.
     folder: Path
     profile: Profile
     source: Source
     stop: sql.Stop
     _numbers: "count[int]" = field(default_factory=count)
+
+    @property
+    def db(self) -> sql.Connection:
+        return self.connecting.result()
 
     def new_file(self) -> Path:
         return self.folder / f"work-{next(self._numbers)}"
@@ -65,12 +72,12 @@ class Reading:
 
 
 class Spool:
-    """Rows of text on their way from Python to DuckDB."""
+    """Rows of text on their way from Python to DuckDB. They go in several files, since each is read by one thread."""
 
     def __init__(self, reading: Reading) -> None:
         self._reading = reading
-        self._path = reading.new_file()
-        self._file = self._path.open("wb")
+        self._paths = [reading.new_file()]
+        self._file = self._paths[0].open("wb")
         self._encode = msgspec.json.Encoder().encode_lines
 
     def __enter__(self) -> Self:
@@ -78,15 +85,20 @@ class Spool:
 
     def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
         self._file.close()
-        self._path.unlink()
+        for path in self._paths:
+            path.unlink()
 
     def add(self, rows: Iterable[Sequence[Any]]) -> None:
         self._reading.stop.check()
+        if self._file.tell() > _SPOOL_FILE_BYTES:
+            self._file.close()
+            self._paths.append(self._reading.new_file())
+            self._file = self._paths[-1].open("wb")
         self._file.write(limits.check_rows(self._encode(rows)))
 
     def _relation(self) -> str:
         self._file.flush()
-        return f"""read_json({sql.literal(self._path)}, columns = {{line: 'VARCHAR[]'}}, records = false,
+        return f"""read_json([{sql.literals(self._paths)}], columns = {{line: 'VARCHAR[]'}}, records = false,
             format = 'newline_delimited', compression = 'uncompressed', hive_partitioning = false)"""
 
     def load_cells(self, width: int, lists: Container[int] = ()) -> None:

@@ -3,7 +3,8 @@
 import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -90,15 +91,17 @@ def convert(
     stop, dictionaries = stop or sql.Stop(), dictionaries or {}
     scratch.mkdir(parents=True, exist_ok=True)
     readable = [path, *(file for dictionary in dictionaries.values() for file in dictionary.files)]
-    with (
-        tempfile.TemporaryDirectory(dir=scratch, ignore_cleanup_errors=True) as name,
-        closing(sql.connect(scratch, readable, tables=(folder := Path(name)) / "tables")) as db,
-    ):
+
+    def connect(folder: Path) -> sql.Connection:
+        db = sql.connect(scratch, readable, tables=folder / "tables")
+        db.execute(f"CREATE TABLE {rules.FAULTS}")
+        stop.watch(db)
+        return db
+
+    with tempfile.TemporaryDirectory(dir=scratch, ignore_cleanup_errors=True) as folder, ThreadPoolExecutor(1) as pool:
+        reading = Reading(pool.submit(connect, Path(folder)), Path(folder), profile, profile.source.model_copy(), stop)
         try:
-            stop.watch(db)
             stop.check()
-            db.execute(f"CREATE TABLE {rules.FAULTS}")
-            reading = Reading(db, folder, profile, profile.source.model_copy(), stop)
             table = formats.read(_without_wildcards(path, reading), reading)
             result = _convert(table, reading, published, dictionaries)
             stop.check()
@@ -108,6 +111,8 @@ def convert(
         except duckdb.Error:
             stop.check()
             raise
+        finally:
+            reading.db.close()
 
 
 def _without_wildcards(path: Path, reading: Reading) -> Path:
