@@ -1,23 +1,15 @@
 """What every reader makes: the table `cells`, of text columns c0, c1…, with one row for each row of the source."""
 
 import unicodedata
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
-from types import TracebackType
-from typing import Any, Self
-
-import msgspec
 
 from chalicelib.model.profile import Profile, Source
 from chalicelib.model.schema import FieldType, Schema, fold
 from chalicelib.tables import limits, sql
-
-ITEM_SEPARATOR = "\x1f"
-
-_SPOOL_FILE_BYTES = 2 * limits.MB
 
 
 @dataclass
@@ -69,51 +61,6 @@ class Reading:
         """The headers and paths that the profile asks for."""
         origins = [origin for mapped in self.profile.fields for origin in mapped.origins]
         return [origin for origin in origins or self.profile.primary_key if isinstance(origin, str)]
-
-
-class Spool:
-    """Rows of text on their way from Python to DuckDB. They go in several files, since each is read by one thread."""
-
-    def __init__(self, reading: Reading) -> None:
-        self._reading = reading
-        self._paths = [reading.new_file()]
-        self._file = self._paths[0].open("wb")
-        self._encode = msgspec.json.Encoder().encode_lines
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
-        self._file.close()
-        for path in self._paths:
-            path.unlink()
-
-    def add(self, rows: Iterable[Sequence[Any]]) -> None:
-        self._reading.stop.check()
-        if self._file.tell() > _SPOOL_FILE_BYTES:
-            self._file.close()
-            self._paths.append(self._reading.new_file())
-            self._file = self._paths[-1].open("wb")
-        self._file.write(limits.check_rows(self._encode(rows)))
-
-    def _relation(self) -> str:
-        self._file.flush()
-        return f"""read_json([{sql.literals(self._paths)}], columns = {{line: 'VARCHAR[]'}}, records = false,
-            format = 'newline_delimited', compression = 'uncompressed', hive_partitioning = false)"""
-
-    def load_cells(self, width: int, lists: Container[int] = ()) -> None:
-        """The columns in `lists` hold items joined by ITEM_SEPARATOR, and become JSON arrays."""
-        cells = [f"line[{n + 1}]" for n in range(width)]
-        listed = "to_json(string_split({}, " + sql.quote(ITEM_SEPARATOR) + "))::VARCHAR"
-        create_cells(
-            self._reading, [listed.format(c) if n in lists else c for n, c in enumerate(cells)], self._relation()
-        )
-
-    def load_faults(self) -> None:
-        """The rows are [source row, the row's text, rule, message], for rows that could not be read as they stand."""
-        self._reading.db.execute(
-            f"INSERT INTO faults SELECT line[1]::BIGINT, -1, NULL, line[2], line[3], line[4] FROM {self._relation()}"
-        )
 
 
 def create_cells(reading: Reading, expressions: Sequence[str], relation: str) -> None:

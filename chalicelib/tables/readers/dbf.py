@@ -9,8 +9,9 @@ from pathlib import Path
 from chalicelib.model.errors import Invalid
 from chalicelib.model.schema import FieldType
 from chalicelib.tables import limits
-from chalicelib.tables.cells import Column, Reading, Spool, Table
+from chalicelib.tables.cells import Column, Reading, Table
 from chalicelib.tables.readers import text
+from chalicelib.tables.spool import Spool
 
 _VERSIONS = b"\x03\x05\x30\x31\x32\x43\x63\x83\x8b\xcb\xf5\xfb"
 # 0x57 ("ANSI") and the US pages are what careless writers put on any text, so they are left to detection.
@@ -112,14 +113,12 @@ def read(path: Path, reading: Reading) -> Table:
                 _reader(column, kind, size, encoding) for column, (_, kind, size) in zip(columns, fields, strict=True)
             ]
             deleted: list[int] = []
-            with Spool(reading) as spool:
+            with Spool(reading, len(fields)) as spool:
                 for start, size in enumerate(sizes):
                     marks, *cells = zip(*shape.iter_unpack(file.read(size)), strict=True)
                     deleted += [n for n, mark in enumerate(marks, start * batch) if mark == b"*"]
-                    spool.add(
-                        zip(*(map(reader, column) for reader, column in zip(readers, cells, strict=True)), strict=True)
-                    )
-                spool.load_cells(len(fields))
+                    texts = (map(reader, column) for reader, column in zip(readers, cells, strict=True))
+                    spool.add(zip(*texts, strict=True))
         except UnicodeError as error:
             raise Invalid(f"The dbf file is not {encoding} text; name its encoding in source.encoding") from error
         except (struct.error, OverflowError) as error:

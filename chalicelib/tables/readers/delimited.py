@@ -12,9 +12,10 @@ import duckdb
 
 from chalicelib.model.errors import Invalid
 from chalicelib.tables import limits, sql
-from chalicelib.tables.cells import Reading, Spool, Table, create_cells
+from chalicelib.tables.cells import Reading, Table, create_cells
 from chalicelib.tables.readers import layout, text
 from chalicelib.tables.readers.dialect import NO_DELIMITER, Dialect, sniff
+from chalicelib.tables.spool import Faults
 
 _BLOCK = 64 * 1024
 _MAX_BROKEN_ROWS = 10_000
@@ -115,7 +116,7 @@ def _load_mended(
 ) -> None:
     reading.db.execute("DROP TABLE IF EXISTS cells")
     mended = reading.new_file()
-    with Spool(reading) as faults:
+    with Faults(reading) as faults:
         with mended.open("wb") as file:
             # A first line of our own, or DuckDB would take the kind of line end from inside a quoted cell.
             file.write(b"-\n")
@@ -130,12 +131,11 @@ def _load_mended(
                 _load(mended, dialect, width, reading, skip=1, parallel=False)
             except _MISREAD as error:
                 raise limits.long_row("A row of the file") from error
-        faults.load_faults()
     mended.unlink()
 
 
 def _mended_blocks(
-    data: mmap.mmap, start: int, row: int, dialect: Dialect, width: int, faults: Spool
+    data: mmap.mmap, start: int, row: int, dialect: Dialect, width: int, faults: Faults
 ) -> Iterator[bytes]:
     """The file, a row for each of its rows. A block that is already regular passes without being parsed."""
     regular = _Regular(dialect, width)
@@ -154,21 +154,21 @@ def _mended_blocks(
                 if len(cells) != width:
                     short.add(row, cells)
                     if fault := _fault(cells, width, dialect, cut=end == len(data) and data[-1:] not in b"\r\n"):
-                        faults.add([[row, data[start:end][:1000].decode(errors="ignore").strip(), *fault]])
+                        faults.add(row, data[start:end][:1000].strip(), *fault)
                     cells = (cells + [b""] * width)[:width]
                 elif (
                     end == len(data)
                     and _opens_quote(cells[-1], dialect)
                     and not data[start:end].rstrip().endswith(dialect.quote)
                 ):
-                    faults.add([[row, cells[-1][:1000].decode(errors="ignore"), *_UNCLOSED]])
+                    faults.add(row, cells[-1], *_UNCLOSED)
                 lines.append(dialect.line(cells))
                 start, row = end, row + 1
                 if end >= until:
                     break
             yield b"".join(lines)
         released = _release(data, released, start)
-    faults.add(short.faults(end=row))
+    short.report(faults, end=row)
 
 
 _UNCLOSED = ("quote", "a quote opens a cell and is never closed; the file may be cut short")
@@ -204,17 +204,16 @@ class _ShortRows:
         if len(cells) < self._width and any(map(bytes.strip, cells)) and len(self._rows) <= _MAX_BROKEN_ROWS:
             self._rows.append((row, cells))
 
-    def faults(self, end: int) -> list[list[object]]:
+    def report(self, faults: Faults, end: int) -> None:
         pairs = zip(self._rows[::2], self._rows[1::2], strict=False)
         if len(self._rows) % 2 or not all(
             row + 1 == next_row < end - 1 and len(first) + len(second) == self._width + 1 > 3
             for (row, first), (next_row, second) in pairs
         ):
-            return []
+            return
         message = "the row seems cut in two by a line break inside a cell, which needs quotes"
-        return [
-            [row, b" ".join(cells)[:1000].decode(errors="ignore"), "missingCells", message] for row, cells in self._rows
-        ]
+        for row, cells in self._rows:
+            faults.add(row, b" ".join(cells), "missingCells", message)
 
 
 def _release(data: mmap.mmap, released: int, read: int) -> int:

@@ -13,10 +13,11 @@ from msgspec import Raw
 
 from chalicelib.model.errors import Invalid
 from chalicelib.tables import limits, sql
-from chalicelib.tables.cells import Column, Reading, Spool, Table
+from chalicelib.tables.cells import Column, Reading, Table
 from chalicelib.tables.readers import json_paths, layout, text
 from chalicelib.tables.readers.json_paths import Group, Object, items, members, opener
 from chalicelib.tables.readers.json_tokens import NULL, Tokens, minified
+from chalicelib.tables.spool import Faults, Spool
 
 _BATCH = 1000
 _ARRAY = re.compile(rb"\s*\[")
@@ -31,7 +32,7 @@ def read(path: Path, reading: Reading) -> Table:
         data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
         start = len(codecs.BOM_UTF8) if data[:3] == codecs.BOM_UTF8 else 0
         try:
-            with Spool(reading) as faults:
+            with Faults(reading) as faults:
                 if _is_lines(data, start) or reading.profile.source.format == "jsonl":
                     reading.source.format = "jsonl"
                     file.seek(start)
@@ -44,9 +45,7 @@ def read(path: Path, reading: Reading) -> Table:
                     else:
                         root = _value(memoryview(data)[start:])
                     groups = json_paths.records(root, reading.source)
-                table = _load(groups, reading, faults)
-                faults.load_faults()
-                return table
+                return _load(groups, reading, faults)
         except RecursionError as error:
             raise limits.too_deep() from error
         except (msgspec.DecodeError, UnicodeDecodeError, sql.BadInput) as error:
@@ -73,7 +72,7 @@ def _is_lines(data: mmap.mmap, start: int) -> bool:
         return False
 
 
-def _lines(file: IO[bytes], reading: Reading, faults: Spool) -> Iterator[Group]:
+def _lines(file: IO[bytes], reading: Reading, faults: Faults) -> Iterator[Group]:
     """A record's row is its line, so a blank or broken line holds its place with a null."""
     number = 0
     while block := file.readlines(limits.MB // 4):
@@ -86,7 +85,7 @@ def _lines(file: IO[bytes], reading: Reading, faults: Spool) -> Iterator[Group]:
                 fault = f"line {number} is not valid JSON ({error})"
                 if reading.source.record_path:
                     raise Invalid(f"The file's {fault}") from error
-                faults.add([[number, line[:1000].decode(errors="ignore"), "syntax", fault]])
+                faults.add(number, line, "syntax", fault)
                 values.append(Raw(b"{}"))
         if reading.source.record_path:
             yield from json_paths.walk(
@@ -102,24 +101,27 @@ def _batches(groups: Iterable[Group]) -> Iterator[Group]:
             yield Group(parents, values[start : start + _BATCH])
 
 
-def _load(groups: Iterable[Group], reading: Reading, faults: Spool) -> Table:
+def _load(groups: Iterable[Group], reading: Reading, faults: Faults) -> Table:
     paths = [name for name in dict.fromkeys(reading.wanted) if "/" in name]
     blanks: list[int] = []
     row = 0
     batches = _batches(groups)
-    with reading.new_file().open("wb") as file:
-        tokens = Tokens(reading, file)
+    grid = None
+    with Tokens(reading) as tokens:
         for parents, values in batches:
             if row == len(blanks) and opener(values[0]) == "[":
-                return _load_grid(values, batches, json_paths.labels(parents, len(items(values[0]))), reading)
+                grid = Group(parents, values)
+                break
             array = b"[%b]" % b",".join(values)
             if paths or not tokens.add_familiar(array):
                 records = _records(array, values, row, blanks, faults)
                 for path, record in product(paths, records):
                     record[_PICKED + path] = record.get(path) or json_paths.pick(record, parents, path) or NULL
-                tokens.add(records)
+                tokens.add_objects(records)
             row += len(values)
-        columns = tokens.finish()
+    if grid:
+        return _load_grid(grid.values, batches, json_paths.labels(grid.parents, len(items(grid.values[0]))), reading)
+    columns = tokens.columns()
     for column in columns:
         column.hidden, column.label = column.label.startswith(_PICKED), column.label.removeprefix(_PICKED).strip()
     if blanks:
@@ -127,7 +129,7 @@ def _load(groups: Iterable[Group], reading: Reading, faults: Spool) -> Table:
     return Table(columns, keyed=True)
 
 
-def _records(array: bytes, values: list[Raw], row: int, blanks: list[int], faults: Spool) -> list[Object]:
+def _records(array: bytes, values: list[Raw], row: int, blanks: list[int], faults: Faults) -> list[Object]:
     try:
         return _objects(array)
     except msgspec.ValidationError:
@@ -138,7 +140,7 @@ def _records(array: bytes, values: list[Raw], row: int, blanks: list[int], fault
             blanks.append(n)
         elif among_objects and opener(value) != "{":
             fault = "the record is not a JSON object, as the others are (see source.recordPath)"
-            faults.add([[n + 1, bytes(value)[:1000].decode(errors="ignore"), "syntax", fault]])
+            faults.add(n + 1, bytes(value), "syntax", fault)
         records.append(
             members(value) if opener(value) == "{" else {} if among_objects or value == NULL else {"value": value}
         )
@@ -156,11 +158,10 @@ def _load_grid(first: list[Raw], rest: Iterator[Group], labels: list[str], readi
     found = layout.Layout([], 0, []) if labels else layout.find(head[: layout.rows_needed(reading)], reading)
     width = max(map(len, head))
     with Spool(reading) as spool:
-        spool.add(head[found.start :])
+        spool.add(head[found.start :], width)
         for group in rest:
-            spool.add(block := rows(group.values))
-            width = max(width, *map(len, block))
-        spool.load_cells(width)
+            block = rows(group.values)
+            spool.add(block, width := max(width, *map(len, block)))
     if labels:
         return Table([Column(label) for label in (labels + [""] * width)[:width]])
     return layout.table(found, width, reading)

@@ -1,10 +1,11 @@
 """JSON objects into `cells`. Python cuts them into their values' bytes, and DuckDB loads those as lines of cells."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable
 from itertools import accumulate, chain, repeat
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import msgspec
 from msgspec import Raw
@@ -12,8 +13,9 @@ from msgspec.structs import astuple
 
 from chalicelib.model.schema import FieldType
 from chalicelib.tables import limits, sql
-from chalicelib.tables.cells import Column, Reading, create_cells
+from chalicelib.tables.cells import Column, Reading
 from chalicelib.tables.readers.json_paths import Object
+from chalicelib.tables.spool import Spool
 
 Decode = Callable[[bytes], list[Any]]
 
@@ -24,16 +26,16 @@ _LINE = b"\n-" + _SEPARATOR  # With a first cell of our own, so that no line is 
 _TYPES: dict[str, FieldType] = {'"': "string", "{": "object", "[": "array", "t": "boolean", "f": "boolean"}
 
 
-class Tokens:
+class Tokens(Spool):
     """A column for each key, in the order in which the keys are first seen."""
 
-    def __init__(self, reading: Reading, file: IO[bytes]) -> None:
-        self._reading, self._file = reading, file
+    def __init__(self, reading: Reading) -> None:
+        super().__init__(reading)
         self._keys: list[str] = []
         self._decode: Decode | None = None
-        file.write(b"-")  # Each line brings the line end before it, so the first needs one to follow. It is skipped.
+        self._initials: defaultdict[int, set[str]] = defaultdict(set)  # Of each load's least and greatest tokens.
 
-    def add(self, records: list[Object]) -> None:
+    def add_objects(self, records: list[Object]) -> None:
         keys = list(dict.fromkeys(chain(self._keys, *records)))
         if keys != self._keys:
             limits.check_columns(len(keys))
@@ -50,39 +52,38 @@ class Tokens:
             self._add(rows)
         return bool(rows)
 
-    def finish(self) -> list[Column]:
-        tokens = [f"c{n}" for n in range(len(self._keys))]
-        self._load(tokens or ["c0"])
-        # Tokens sort by kind, so a column is of one kind if its least and greatest are.
-        ends = "".join(f", [min({token})[1], max({token})[1]]" for token in tokens)
-        found = sql.row(self._reading.db, f"SELECT count(*) {ends} FROM cells")[1:]
-        columns, texts = [], []
-        for key, token, firsts in zip(self._keys, tokens, found, strict=True):
-            kinds = {_TYPES.get(first, "number") for first in firsts if first}
+    def columns(self) -> list[Column]:
+        """Tokens sort by kind, so a column is of one kind if its least and greatest are."""
+        columns = []
+        for n, key in enumerate(self._keys):
+            initials = sorted(self._initials[n])
+            kinds = {_TYPES.get(first, "number") for first in initials[:1] + initials[-1:]}
             columns.append(Column(key, type=min(kinds) if len(kinds) == 1 else "string", floats="number" in kinds))
-            unquoted = f"CASE WHEN starts_with({token}, '\"') THEN {token} ->> '$' ELSE {token} END"
-            texts.append(unquoted if "string" in kinds else token)
-        create_cells(self._reading, texts, "cells")
         return columns
 
     def _add(self, rows: list[Any]) -> None:
-        self._reading.stop.check()
-        lines = _LINE + _LINE.join(map(_SEPARATOR.join, rows))
-        if any(bracket in lines and _SEPARATOR + bracket in lines for bracket in (b"{", b"[")):
-            lines = _LINE + _LINE.join([_SEPARATOR.join(map(minified, row)) for row in rows])
-        self._file.write(limits.check_rows(lines))
+        lines = _LINE.join(map(_SEPARATOR.join, rows))
+        if any(bracket in lines and _SEPARATOR + bracket in _SEPARATOR + lines for bracket in (b"{", b"[")):
+            lines = _LINE.join([_SEPARATOR.join(map(minified, row)) for row in rows])
+        self._write(b"-%b%b\n" % (_SEPARATOR, lines), len(self._keys))
 
-    def _load(self, tokens: list[str]) -> None:
+    def _select(self, paths: list[Path], width: int) -> tuple[list[str], str]:
         """Lines from before a key was first seen are short, and are filled with nulls."""
-        self._file.flush()
-        path = Path(self._file.name)
+        db, tokens = self._reading.db, [f"c{n}" for n in range(width)]
         declared = ", ".join(f"{name}: 'VARCHAR'" for name in ["own", *tokens])
-        relation = f"""read_csv({sql.literal(path)}, auto_detect = false, header = false, skip = 1,
-            columns = {{{declared}}}, delim = {sql.quote(_SEPARATOR.decode())}, quote = '', escape = '',
-            nullstr = 'null', null_padding = true, compression = 'none', hive_partitioning = false,
-            max_line_size = {limits.ROW_BYTES}, buffer_size = {2 * limits.ROW_BYTES})"""
-        create_cells(self._reading, tokens, relation)
-        self._file.truncate(0)
+        db.execute(
+            f"""CREATE OR REPLACE TABLE tokens AS SELECT * EXCLUDE (own) FROM read_csv([{sql.literals(paths)}],
+            auto_detect = false, header = false, columns = {{{declared}}}, delim = {sql.quote(_SEPARATOR.decode())},
+            quote = '', escape = '', nullstr = 'null', null_padding = true, compression = 'none',
+            hive_partitioning = false, max_line_size = {limits.ROW_BYTES}, buffer_size = {2 * limits.ROW_BYTES})"""
+        )
+        ends = sql.row(db, f"SELECT {', '.join(f'[min({token})[1], max({token})[1]]' for token in tokens)} FROM tokens")
+        texts = []
+        for n, (token, initials) in enumerate(zip(tokens, ends, strict=True)):
+            self._initials[n].update(filter(None, initials))
+            unquoted = f"CASE WHEN starts_with({token}, '\"') THEN {token} ->> '$' ELSE {token} END"
+            texts.append(unquoted if '"' in initials else token)
+        return texts, "tokens"
 
 
 def _decoder(keys: list[str]) -> Decode | None:

@@ -15,8 +15,9 @@ import python_calamine as calamine
 from chalicelib.model.errors import AlmanacError, Invalid, TooLarge
 from chalicelib.model.schema import listed
 from chalicelib.tables import limits
-from chalicelib.tables.cells import Reading, Spool, Table, loose
+from chalicelib.tables.cells import Reading, Table, loose
 from chalicelib.tables.readers import headers, layout, styles
+from chalicelib.tables.spool import Spool
 
 _BATCH = 2000
 _NOISE_FREE_LENGTH = 13
@@ -168,7 +169,7 @@ def _load(
     if spans:
         body = _with_merged_values(body, found.start, spans)
     kinds: list[set[type]] = [set() for _ in range(width)]
-    with Spool(reading) as spool:
+    with Spool(reading, width) as spool:
         while batch := list(islice(body, _BATCH)):
             columns: list[Sequence[Any]] = list(zip(*batch, strict=True))
             for n, column in enumerate(columns):
@@ -177,7 +178,6 @@ def _load(
                 if not present <= _SPOOLED_AS_THEY_ARE:
                     columns[n] = _numbers(column) if present <= {float, type(None)} else list(map(_text, column))
             spool.add(zip(*columns, strict=True))
-        spool.load_cells(width)
     for n, present in enumerate(kinds):
         table.columns[n].floats = float in present
         if {date, datetime} <= present:  # calamine gives midnight as a date.

@@ -11,12 +11,14 @@ from lxml import etree
 from chalicelib.model.errors import Invalid
 from chalicelib.model.schema import listed
 from chalicelib.tables import limits
-from chalicelib.tables.cells import ITEM_SEPARATOR, Column, Reading, Spool, Table, loose
+from chalicelib.tables.cells import Column, Reading, Table, loose
 from chalicelib.tables.readers import text
+from chalicelib.tables.spool import Spool
 
 Element = Any
 Steps = tuple[str, ...]
 
+_ITEM_SEPARATOR = "\x1f"  # XML cannot hold it.
 _BLOCK = 64 * 1024
 _SAMPLE_BLOCKS = 16
 _NAMED_CELLS = ("field", "column")  # <field name="code">, as database dumps write a cell.
@@ -196,7 +198,7 @@ class _Flattener:
             row.append(None)
         if row[n] is not None:
             self.lists.add(n)
-            value = f"{(row[n] or '').strip()}{ITEM_SEPARATOR}{value.strip()}"
+            value = f"{(row[n] or '').strip()}{_ITEM_SEPARATOR}{value.strip()}"
             if len(value) > limits.CELL_CHARACTERS:
                 raise limits.long_cell(f"The list '{path}' (see source.recordPath)")
         row[n] = value
@@ -251,15 +253,16 @@ def _load(path: Path, steps: Steps, reading: Reading) -> Table:
                 else:
                     rows.append(flat.row(record))
                     done.append(record)
-            spool.add(rows)
+            spool.add(rows, len(flat.positions))
             for record in done:  # The parser still writes to the tail of the last, so each is emptied, not cut out.
                 record.clear(keep_tail=True)
             for record in done[:-1]:
                 record.getparent().remove(record)
         root = parser.close()
-        spool.add(settle())
+        spool.add(settle(), len(flat.positions))
         _check_nothing_missed(root, steps, count, reading)
-        spool.load_cells(len(flat.positions), flat.lists)
+    for n in flat.lists:
+        reading.db.execute(f"UPDATE cells SET c{n} = to_json(string_split(c{n}, '{_ITEM_SEPARATOR}'))::VARCHAR")
     return Table([_column(path, n, flat) for path, n in flat.positions.items()], keyed=True)
 
 
