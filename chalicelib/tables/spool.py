@@ -8,9 +8,9 @@ from typing import Any, Self
 import msgspec
 
 from chalicelib.tables import limits, sql
-from chalicelib.tables.cells import Reading, create_cells
+from chalicelib.tables.cells import Reading
 
-FILE_BYTES = 2 * limits.MB
+FILE_BYTES = 4 * limits.MB
 
 _encode = msgspec.json.Encoder().encode_lines
 
@@ -25,7 +25,7 @@ class Spool:
         self._reading, self._width = reading, width
         self._paths = [reading.new_file()]
         self._file = self._paths[0].open("wb")
-        self._loaded_width = 0
+        self._declared = 0
         self._pool = ThreadPoolExecutor(1)
         self._loading: Future[None] = self._pool.submit(lambda: None)
 
@@ -58,20 +58,23 @@ class Spool:
 
     def _load(self, paths: list[Path], width: int) -> None:
         db = self._reading.db
-        cells, relation = self._select(paths, width)
-        if self._loaded_width:
-            for n in range(self._loaded_width, width):
-                db.execute(f"ALTER TABLE cells ADD COLUMN c{n} VARCHAR")
-            db.execute(f"INSERT INTO cells SELECT {', '.join(cells)} FROM {relation}")
+        columns = {declared: text for n in range(width) for declared, text in self._columns(n).items()}
+        if not self._declared:
+            db.execute(f"CREATE OR REPLACE TABLE cells ({', '.join(columns)})")
         else:
-            create_cells(self._reading, cells, relation)
-        self._loaded_width = width
+            for declared in list(columns)[self._declared :]:
+                db.execute(f"ALTER TABLE cells ADD COLUMN {declared}")
+        self._declared = len(columns)
+        db.execute(f"INSERT INTO cells SELECT {', '.join(columns.values())} FROM {self._relation(paths, width)}")
         for path in paths:
             path.unlink()
 
-    def _select(self, paths: list[Path], width: int) -> tuple[list[str], str]:
-        """The files' cells, and the relation that they are taken from."""
-        return [f"line[{n + 1}]" for n in range(width)], _arrays(paths)
+    def _relation(self, paths: list[Path], width: int) -> str:
+        return _arrays(paths)
+
+    def _columns(self, n: int) -> dict[str, str]:
+        """What `cells` keeps of a line's cell: each column's name and type, and its value."""
+        return {f"c{n} VARCHAR": f"line[{n + 1}]"}
 
 
 class Faults:

@@ -1,7 +1,6 @@
 """JSON objects into `cells`. Python cuts them into their values' bytes, and DuckDB loads those as lines of cells."""
 
 import re
-from collections import defaultdict
 from collections.abc import Callable
 from itertools import accumulate, chain, repeat
 from pathlib import Path
@@ -33,7 +32,6 @@ class Tokens(Spool):
         super().__init__(reading)
         self._keys: list[str] = []
         self._decode: Decode | None = None
-        self._initials: defaultdict[int, set[str]] = defaultdict(set)  # Of each load's least and greatest tokens.
 
     def add_objects(self, records: list[Object]) -> None:
         keys = list(dict.fromkeys(chain(self._keys, *records)))
@@ -54,10 +52,11 @@ class Tokens(Spool):
 
     def columns(self) -> list[Column]:
         """Tokens sort by kind, so a column is of one kind if its least and greatest are."""
+        ends = "".join(f", [min(initial{n}), max(initial{n})]" for n in range(len(self._keys)))
+        found = sql.row(self._reading.db, f"SELECT count(*) {ends} FROM cells")[1:]
         columns = []
-        for n, key in enumerate(self._keys):
-            initials = sorted(self._initials[n])
-            kinds = {_TYPES.get(first, "number") for first in initials[:1] + initials[-1:]}
+        for key, initials in zip(self._keys, found, strict=True):
+            kinds = {_TYPES.get(chr(initial), "number") for initial in initials if initial}
             columns.append(Column(key, type=min(kinds) if len(kinds) == 1 else "string", floats="number" in kinds))
         return columns
 
@@ -67,23 +66,17 @@ class Tokens(Spool):
             lines = _LINE.join([_SEPARATOR.join(map(minified, row)) for row in rows])
         self._write(b"-%b%b\n" % (_SEPARATOR, lines), len(self._keys))
 
-    def _select(self, paths: list[Path], width: int) -> tuple[list[str], str]:
+    def _relation(self, paths: list[Path], width: int) -> str:
         """Lines from before a key was first seen are short, and are filled with nulls."""
-        db, tokens = self._reading.db, [f"c{n}" for n in range(width)]
-        declared = ", ".join(f"{name}: 'VARCHAR'" for name in ["own", *tokens])
-        db.execute(
-            f"""CREATE OR REPLACE TABLE tokens AS SELECT * EXCLUDE (own) FROM read_csv([{sql.literals(paths)}],
-            auto_detect = false, header = false, columns = {{{declared}}}, delim = {sql.quote(_SEPARATOR.decode())},
-            quote = '', escape = '', nullstr = 'null', null_padding = true, compression = 'none',
-            hive_partitioning = false, max_line_size = {limits.ROW_BYTES}, buffer_size = {2 * limits.ROW_BYTES})"""
-        )
-        ends = sql.row(db, f"SELECT {', '.join(f'[min({token})[1], max({token})[1]]' for token in tokens)} FROM tokens")
-        texts = []
-        for n, (token, initials) in enumerate(zip(tokens, ends, strict=True)):
-            self._initials[n].update(filter(None, initials))
-            unquoted = f"CASE WHEN starts_with({token}, '\"') THEN {token} ->> '$' ELSE {token} END"
-            texts.append(unquoted if '"' in initials else token)
-        return texts, "tokens"
+        declared = ", ".join(f"{name}: 'VARCHAR'" for name in ["own", *(f"t{n}" for n in range(width))])
+        return f"""read_csv([{sql.literals(paths)}], auto_detect = false, header = false,
+            columns = {{{declared}}}, delim = {sql.quote(_SEPARATOR.decode())}, quote = '', escape = '',
+            nullstr = 'null', null_padding = true, compression = 'none', hive_partitioning = false,
+            max_line_size = {limits.ROW_BYTES}, buffer_size = {2 * limits.ROW_BYTES})"""
+
+    def _columns(self, n: int) -> dict[str, str]:
+        text = f"CASE WHEN starts_with(t{n}, '\"') THEN t{n} ->> '$' ELSE t{n} END"
+        return {f"c{n} VARCHAR": text, f"initial{n} UTINYINT": f"ascii(t{n})"}
 
 
 def _decoder(keys: list[str]) -> Decode | None:
