@@ -56,6 +56,7 @@ def main() -> None:
     gc.disable()  # The modules live to the end, and searching them for garbage takes a tenth of a short command's time.
     app = build(called or list(COMMANDS))
     gc.freeze()
+    gc.set_threshold(10_000)  # Or each batch of a file's rows would set off a search.
     gc.enable()
     try:
         app(prog_name="almanac")
