@@ -80,10 +80,11 @@ class Bench:
         return "almanac", self.text("clean.csv", self.content), self.rows
 
     def csv(self):
-        _, path, rows = self.clean()
-        own, pandas, duckdb = self.compare(*((tool, path, rows) for tool in ("almanac", "pandas", "duckdb")))
-        faster(f"CSV, {rows:,} rows", own, "pandas", pandas, 5)
-        within(f"CSV, {rows:,} rows", own, "bare DuckDB", duckdb, 1.5)
+        varied = self.text("varied.csv", lambda: data.csv_text(self.rows, data.with_varied_text))
+        for name, path in ((f"CSV, {self.rows:,} rows", self.clean()[1]), ("CSV, no text repeated", varied)):
+            own, pandas, duckdb = self.compare(*((tool, path, self.rows) for tool in ("almanac", "pandas", "duckdb")))
+            faster(name, own, "pandas", pandas, 5)
+            within(name, own, "bare DuckDB", duckdb, 1.5)
 
     def untidy(self):
         def with_line(name, line):

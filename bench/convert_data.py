@@ -68,6 +68,11 @@ def in_russian_excel(row):
     return [*row[:4], price.replace(".", ","), quantity, f"{since:%d.%m.%Y}", truth, rate.replace(".", ","), row[9]]
 
 
+def with_varied_text(row):
+    """No text repeats, and names hold quotes, so nothing can be checked once for many cells or written unescaped."""
+    return [*row[:2], f'{row[2]} "{row[1]}"', f"{row[3]} {row[0]}", *row[4:9], row[9] and f"{row[9]} {row[8]}"]
+
+
 def with_line(content, line):
     """The CSV with one more line in its middle."""
     middle = content.index("\n", len(content) // 2) + 1
