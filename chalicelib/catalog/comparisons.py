@@ -10,7 +10,7 @@ from chalicelib.catalog.reading import Desk
 from chalicelib.model import exact
 from chalicelib.model.record import new_id
 from chalicelib.store import bucket
-from chalicelib.tables import diff
+from chalicelib.tables import diff, large_diff
 from chalicelib.tables.query import Query, Selection
 
 _MAX_STEPS = 30  # Each costs a cold reader three requests.
@@ -54,7 +54,7 @@ def changes(at: Desk, old: Version, new: Version) -> str:
         return diff.chain(
             [at.relation(shelf.table_at(step.changes)) for step in steps], backwards=old.number > new.number
         )
-    return diff.compare(at.side(old), at.side(new))
+    return large_diff.compare(at.db, at.side(old), at.side(new))
 
 
 def cost(old: Version, new: Version) -> int:

@@ -11,7 +11,7 @@ from chalicelib.model.record import new_id
 from chalicelib.model.run import Run
 from chalicelib.model.schema import Schema, listed
 from chalicelib.store import bucket
-from chalicelib.tables import diff, parts, records, sql
+from chalicelib.tables import diff, large_diff, parts, records, sql
 
 
 def lookups(found: dict[str, Dictionary], folder: Path) -> dict[str, records.Dictionary]:
@@ -47,7 +47,7 @@ def stage(
     version = Version(tenant=run.tenant, code=code, number=number, folder=folder, rows=0, added=0, **made)
     version.rows = version.added = save(at, *new, version.records, profile, by_key=True).rows
     if base:
-        changes = save(at, diff.compare(at.side(base), at.side(version)), diff.STORED, version.changes)
+        changes = save(at, large_diff.compare(at.db, at.side(base), at.side(version)), diff.STORED, version.changes)
         version.added, version.changed, version.removed = count(at, changes)
     return version
 

@@ -23,6 +23,7 @@ _INFERRED: dict[FieldType, str] = {
     "time": dates.TIME,
 }
 _SAMPLE_ROWS = 1000
+_AT_ONCE = 100  # The time to plan a query grows with the square of its conditions.
 
 Known = dict[tuple[str, FieldType], bool]  # Whether a text is, in every row, in the stored spelling of a type.
 
@@ -60,6 +61,9 @@ def is_stored(kind: FieldType, text: str) -> str:
 
 def all_hold(db: sql.Connection, conditions: Sequence[str], relation: str = "cells") -> list[bool]:
     """Whether each condition holds wherever it is not NULL. The first rows rule out most that do not."""
+    if len(conditions) > _AT_ONCE:
+        half = len(conditions) // 2
+        return all_hold(db, conditions[:half], relation) + all_hold(db, conditions[half:], relation)
     holding = list(range(len(conditions)))
     for rows in (f"(FROM {relation} LIMIT {_SAMPLE_ROWS})", relation):
         if holding:

@@ -21,16 +21,23 @@ class Side(NamedTuple):
 
 def compare(old: Side, new: Side) -> str:
     """A relation in the form of STORED, in key order. Both sides are read from parts."""
-    if not new.schema.primary_key or old.schema.primary_key != new.schema.primary_key:
-        return _compare_rows(old, new)
-    before, after = _types(old.schema), _types(new.schema)
-    differs = [f"o.{POSITION} IS NULL", f"n.{POSITION} IS NULL"]
+    if not share_key(old.schema, new.schema):
+        return unkeyed(_rows_only_in(new, old), _rows_only_in(old, new))
+    before, after = types(old.schema), types(new.schema)
+    differs = []
     for name in before | after:
         was, now = (f"{side}.{sql.name(name)}" for side in "on")
         if before.get(name) == after.get(name):
             differs.append(f"{was} IS DISTINCT FROM {now}")
         else:  # Its JSON is another wherever it has a value.
             differs += [f"{column} IS NOT NULL" for column, has in ((was, before), (now, after)) if name in has]
+    return keyed(
+        old, new, differs, records.json_text(old.schema.fields, "o"), records.json_text(new.schema.fields, "n")
+    )
+
+
+def keyed(old: Side, new: Side, differs: list[str], was: str, now: str) -> str:
+    """The keys that one side lacks, or whose rows `o` and `n` differ, with `was` and `now` as "old" and "new"."""
     order = ", ".join(
         records.comparable(field, f"coalesce(n.{sql.name(field.name)}, o.{sql.name(field.name)})")
         for field in new.schema.key_fields
@@ -40,11 +47,24 @@ def compare(old: Side, new: Side) -> str:
             AS "change",
         CASE WHEN n.{POSITION} IS NULL THEN {records.json_text(old.schema.key_fields, "o")}
             ELSE {records.json_text(new.schema.key_fields, "n")} END AS "key",
-        CASE WHEN o.{POSITION} IS NOT NULL THEN {records.json_text(old.schema.fields, "o")} END AS "old",
-        CASE WHEN n.{POSITION} IS NOT NULL THEN {records.json_text(new.schema.fields, "n")} END AS "new",
+        CASE WHEN o.{POSITION} IS NOT NULL THEN {was} END AS "old",
+        CASE WHEN n.{POSITION} IS NOT NULL THEN {now} END AS "new",
         concat_ws(chr(0), {order}) AS "order"
         FROM {old.relation} o FULL JOIN {new.relation} n ON {_same_key(old.schema, new.schema, "o", "n")}
-        WHERE {" OR ".join(differs)} ) ORDER BY "order", "key")"""
+        WHERE o.{POSITION} IS NULL OR n.{POSITION} IS NULL OR {" OR ".join(differs)}) ORDER BY "order", "key")"""
+
+
+def unkeyed(added: str, removed: str) -> str:
+    """The changes that two queries of records' JSON make."""
+    return f"""(SELECT *, NULL::VARCHAR AS "order" FROM (
+        SELECT 'added' AS "change", NULL::VARCHAR AS "key", NULL::VARCHAR AS "old", record AS "new"
+            FROM ({added}) t(record)
+        UNION ALL SELECT 'removed', NULL, record, NULL FROM ({removed}) t(record)
+        ) ORDER BY coalesce("new", "old"), "change")"""
+
+
+def share_key(old: Schema, new: Schema) -> bool:
+    return bool(new.primary_key) and old.primary_key == new.primary_key
 
 
 def chain(steps: list[str], *, backwards: bool) -> str:
@@ -60,7 +80,7 @@ def chain(steps: list[str], *, backwards: bool) -> str:
 
 def can_chain(schemas: list[Schema]) -> bool:
     """Whether in all of them equal keys, and equal records, have the same JSON. A number has many spellings."""
-    shapes = {(*_types(schema).items(), *schema.primary_key) for schema in schemas}
+    shapes = {(*types(schema).items(), *schema.primary_key) for schema in schemas}
     key = schemas[0].key_fields
     return len(shapes) == 1 and bool(key) and all(field.type != "number" for field in key)
 
@@ -74,7 +94,7 @@ def all_added(side: Side) -> str:
 
 def kept(published: Side, new: Side, rejected_keys: str) -> str:
     """The published records whose keys the new load has only in rejected rows, in the new schema."""
-    before = _types(published.schema)
+    before = types(published.schema)
     columns = ", ".join(
         f"{f'o.{sql.name(field.name)}' if _fits(before.get(field.name), field.type) else 'NULL::VARCHAR'}"
         f" AS {sql.name(field.name)}"
@@ -87,29 +107,19 @@ def kept(published: Side, new: Side, rejected_keys: str) -> str:
 
 def can_keep(published: Schema, new: Schema) -> bool:
     """Whether a key means the same in both, so that a rejected row can be told which record it stands for."""
-    return (
-        bool(new.primary_key)
-        and published.primary_key == new.primary_key
-        and all(_fits(published.field(field.name).type, field.type) for field in new.key_fields)
+    return share_key(published, new) and all(
+        _fits(published.field(field.name).type, field.type) for field in new.key_fields
     )
 
 
 def same_shape(old: Schema, new: Schema) -> bool:
-    return _types(old) == _types(new) and old.primary_key == new.primary_key
+    return types(old) == types(new) and old.primary_key == new.primary_key
 
 
-def _compare_rows(old: Side, new: Side) -> str:
-    def only_in(side: Side, other: Side) -> str:
-        columns = records.columns(side.schema)
-        comparable = _types(old.schema) == _types(new.schema)
-        less = f"EXCEPT ALL SELECT {columns} FROM {other.relation}" if comparable else ""
-        return f"SELECT {records.json_text(side.schema.fields)} FROM (SELECT {columns} FROM {side.relation} {less})"
-
-    return f"""(SELECT *, NULL::VARCHAR AS "order" FROM (
-        SELECT 'added' AS "change", NULL::VARCHAR AS "key", NULL::VARCHAR AS "old", record AS "new"
-            FROM ({only_in(new, old)}) t(record)
-        UNION ALL SELECT 'removed', NULL, record, NULL FROM ({only_in(old, new)}) t(record)
-        ) ORDER BY coalesce("new", "old"), "change")"""
+def _rows_only_in(side: Side, other: Side) -> str:
+    columns = records.columns(side.schema)
+    less = f"EXCEPT ALL SELECT {columns} FROM {other.relation}" if types(side.schema) == types(other.schema) else ""
+    return f"SELECT {records.json_text(side.schema.fields)} FROM (SELECT {columns} FROM {side.relation} {less})"
 
 
 def _same_key(left: Schema, right: Schema, left_table: str, right_table: str) -> str:
@@ -128,5 +138,5 @@ def _fits(old_type: str | None, new_type: str) -> bool:
     return old_type is not None and (new_type in (old_type, "string") or (old_type, new_type) == ("integer", "number"))
 
 
-def _types(schema: Schema) -> dict[str, str]:
+def types(schema: Schema) -> dict[str, str]:
     return {field.name: field.type for field in schema.fields}

@@ -4,7 +4,7 @@ Text is the only Parquet type that keeps `17.7250` and a 23-digit integer as wri
 `-12.50` (never an exponent), `true`, `2024-02-01`, `10:30:00`, `2024-02-01T10:30:00.25+03:00`, and minified JSON.
 """
 
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +14,9 @@ from chalicelib.tables import sql
 
 _BARE_IN_JSON = ("integer", "number", "boolean", "object", "array")
 _PLAIN_IN_JSON = ("date", "datetime", "time")
+_WIDE = 200
+_GROUP_CELLS = 1_228_800
+_LEAST_GROUP_ROWS = 2048
 
 ESCAPED_IN_JSON = r'[\x00-\x1f"\\]'  # A column with none of these is called plain.
 
@@ -44,7 +47,13 @@ def parquet(files: Iterable[Path]) -> str:
 
 def store(db: sql.Connection, relation: str, schema: Schema, path: Path) -> None:
     """Write a relation in the stored form."""
-    db.execute(f"COPY (SELECT {columns(schema)} FROM {relation}) TO {sql.literal(path)} (FORMAT parquet)")
+    write_parquet(db, f"SELECT {columns(schema)} FROM {relation}", len(schema.fields), path)
+
+
+def write_parquet(db: sql.Connection, query: str, width: int, path: Path) -> None:
+    """A row group is held whole until it is written, so a wide table's have fewer rows."""
+    rows = max(_LEAST_GROUP_ROWS, _GROUP_CELLS // max(width, 10))
+    sql.copy(db, query, path, *(f"FORMAT parquet, ROW_GROUP_SIZE {size}" for size in (rows, _LEAST_GROUP_ROWS)))
 
 
 def columns(schema: Schema) -> str:
@@ -72,15 +81,17 @@ def comparable(field: SchemaField, text: str | None = None) -> str:
 
 
 def json_text(
-    fields: Iterable[SchemaField], table: str = "", *, plain: Container[str] = (), full: Container[str] = ()
+    fields: Sequence[SchemaField], table: str = "", *, plain: Container[str] = (), full: Container[str] = ()
 ) -> str:
     """A record's JSON text, from the columns of these fields (of `table`, if given).
 
     It is put together from fewer pieces for fields that are `plain`, or are `full`, with no nulls.
     """
+    columns = [f"{table}.{sql.name(field.name)}" if table else sql.name(field.name) for field in fields]
+    if len(fields) > _WIDE:
+        return _wide_json_text(fields, columns)
     parts, between = [], "{"
-    for number, field in enumerate(fields):
-        column = f"{table}.{sql.name(field.name)}" if table else sql.name(field.name)
+    for number, (field, column) in enumerate(zip(fields, columns, strict=True)):
         label = f"{between}{',' * bool(number)}{exact.dumps(field.name).decode()}:"
         is_bare, between = field.type in _BARE_IN_JSON, ""
         if is_bare or not (field.type in _PLAIN_IN_JSON or field.name in plain):
@@ -92,6 +103,15 @@ def json_text(
             opening, closing = (f"""if({column} IS NULL, '{null}', '"')""" for null in ("null", ""))
             parts += [sql.quote(label), opening, column, closing]
     return f"concat({', '.join([*parts, sql.quote(between + '}')])})"
+
+
+def _wide_json_text(fields: Sequence[SchemaField], columns: list[str]) -> str:
+    """Each step of an expression holds memory for a batch of rows, so here all fields go through the same steps."""
+    labels = sql.literals(f"{exact.dumps(field.name).decode()}:" for field in fields)
+    bare = ", ".join(str(field.type in _BARE_IN_JSON) for field in fields)
+    value = f"coalesce(if([{bare}][n], cell, to_json(cell)::VARCHAR), 'null')"
+    members = f"list_transform([{', '.join(columns)}], lambda cell, n: [{labels}][n] || {value})"
+    return f"concat('{{', list_aggregate({members}, 'string_agg', ','), '}}')"
 
 
 def json_texts(db: sql.Connection, relation: str, schema: Schema, plain: Container[str] = ()) -> str:

@@ -108,6 +108,18 @@ def statistics(db: Connection, relation: str, columns: Sequence[str]) -> list[di
     return [facts or {} for facts in found or [None] * len(columns)]
 
 
+def copy(db: Connection, query: str, path: Path, options: str, narrow_options: str | None = None) -> None:
+    """Write a query's rows to a file, in order.
+
+    To keep the order, each thread holds thousands of rows. Where those do not fit, one thread writes as it goes.
+    """
+    try:
+        db.execute(f"COPY ({query}) TO {literal(path)} ({options})")
+    except duckdb.OutOfMemoryException:
+        in_turn = f"FROM ({query}) LIMIT {2**60}"  # A limit as large as this is counted by one thread.
+        db.execute(f"COPY ({in_turn}) TO {literal(path)} ({narrow_options or options}, PRESERVE_ORDER false)")
+
+
 class Stop:
     """Lets another thread end a conversion. The working thread then raises `Conflict`."""
 

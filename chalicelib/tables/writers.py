@@ -32,9 +32,7 @@ def write(db: sql.Connection, relation: str, schema: Schema, path: Path, plain: 
 
 def write_lines(db: sql.Connection, query: str, path: Path) -> None:
     """A query's one column of text, a line a row, with nothing quoted."""
-    db.execute(
-        f"COPY ({query}) TO {sql.literal(path)} (FORMAT csv, HEADER false, QUOTE '', ESCAPE '', USE_TMP_FILE false)"
-    )
+    sql.copy(db, query, path, "FORMAT csv, HEADER false, QUOTE '', ESCAPE '', USE_TMP_FILE false")
 
 
 def _inert(text: str) -> str:
@@ -53,12 +51,12 @@ def _write_csv(db: sql.Connection, relation: str, schema: Schema, path: Path) ->
     ended = "\n" if sql.row(db, f"SELECT 1 FROM {relation} LIMIT 1") else ""  # Else the suffix ends the header.
     prefix, suffix = sql.literal(f"\ufeff{header}{ended}"), sql.literal("\n")
     options = f"FORMAT csv, HEADER false, PREFIX {prefix}, SUFFIX {suffix}"
-    db.execute(f"COPY (SELECT {cells} FROM {relation}) TO {sql.literal(path)} ({options})")
+    sql.copy(db, f"SELECT {cells} FROM {relation}", path, options)
 
 
 def _write_parquet(db: sql.Connection, relation: str, schema: Schema, path: Path) -> None:
     columns = [f"{sql.name(f.name)}::{_parquet_type(db, relation, f)} AS {sql.name(f.name)}" for f in schema.fields]
-    db.execute(f"COPY (SELECT {', '.join(columns)} FROM {relation}) TO {sql.literal(path)} (FORMAT parquet)")
+    records.write_parquet(db, f"SELECT {', '.join(columns)} FROM {relation}", len(columns), path)
 
 
 def _parquet_type(db: sql.Connection, relation: str, field: SchemaField) -> str:
