@@ -26,12 +26,11 @@ _GROUP_ROWS = 16_384
 def connect(folder: Path, readable: Iterable[Path] = (), tables: Path | None = None) -> Connection:
     """An in-memory database that reaches only `folder` and the `readable` files, and whose settings are locked.
 
-    For work on large tables, `tables` names a file to make. Nothing is saved in it, but only a database with a file
-    can have small row groups, which threads share evenly, and fill without copying rows again to keep their order.
+    For work on large tables, `tables` names a file to make. It stays empty until `keep_on_disk`, but only a database
+    with a file can have small row groups, which threads share evenly, and fill without copying rows to order them.
     """
     folder = folder.resolve()
     folder.mkdir(parents=True, exist_ok=True)
-    memory = int(os.environ.get("AWS_LAMBDA_FUNCTION_MEMORY_SIZE", "0")) // 2 or _LOCAL_MEMORY_MB
     db = duckdb.connect(
         config={
             "autoinstall_known_extensions": False,
@@ -43,21 +42,36 @@ def connect(folder: Path, readable: Iterable[Path] = (), tables: Path | None = N
             "checkpoint_threshold": "1000TB",  # A checkpoint would stop to compress, and may renumber the rows.
             "home_directory": str(folder),
             "temp_directory": str(folder / f"spill-{os.urandom(6).hex()}"),
-            "memory_limit": f"{memory}MB",
-            "threads": max(1, min(os.cpu_count() or 1, memory // _MEMORY_MB_A_THREAD)),
+            "memory_limit": f"{memory_mb()}MB",
+            "threads": _threads(),
         }
     )
     if tables:
         db.execute(
             f"""SET fsync_mode = 'none'; SET enable_optimistic_write = false; PRAGMA disable_checkpoint_on_shutdown;
+            SET force_compression = 'dict_fsst';
             ATTACH {literal(tables)} AS work (ROW_GROUP_SIZE {_GROUP_ROWS}, RECOVERY_MODE no_wal_writes); USE work"""
         )
     db.execute(
         f"""SET GLOBAL TimeZone = 'UTC'; SET enable_progress_bar = false;
+        SET allowed_configs = ['enable_optimistic_write', 'threads'];
         SET allowed_directories = [{literal(folder)}]; SET allowed_paths = [{literals(readable)}];
         SET enable_external_access = false; SET lock_configuration = true"""
     )
     return db
+
+
+def memory_mb() -> int:
+    return int(os.environ.get("AWS_LAMBDA_FUNCTION_MEMORY_SIZE", "0")) // 2 or _LOCAL_MEMORY_MB
+
+
+def _threads() -> int:
+    return max(1, min(os.cpu_count() or 1, memory_mb() // _MEMORY_MB_A_THREAD))
+
+
+def keep_on_disk(db: Connection) -> None:
+    """New tables go to the database's file, once. What merely spills is written again after every query."""
+    db.execute("SET enable_optimistic_write = true")
 
 
 def quote(text: str, mark: str = "'") -> str:
@@ -116,8 +130,11 @@ def copy(db: Connection, query: str, path: Path, options: str, narrow_options: s
     try:
         db.execute(f"COPY ({query}) TO {literal(path)} ({options})")
     except duckdb.OutOfMemoryException:
-        in_turn = f"FROM ({query}) LIMIT {2**60}"  # A limit as large as this is counted by one thread.
-        db.execute(f"COPY ({in_turn}) TO {literal(path)} ({narrow_options or options}, PRESERVE_ORDER false)")
+        db.execute("SET threads = 1")
+        try:
+            db.execute(f"COPY ({query}) TO {literal(path)} ({narrow_options or options})")
+        finally:
+            db.execute(f"SET threads = {_threads()}")
 
 
 class Stop:

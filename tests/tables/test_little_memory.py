@@ -20,7 +20,7 @@ VALUES = {"integer": ["1", "2", "10"], "number": ["1", "1.5", "1.50"], "string":
 @pytest.fixture
 def db(tmp_path, monkeypatch):
     monkeypatch.setenv("AWS_LAMBDA_FUNCTION_MEMORY_SIZE", "600")
-    with sql.connect(tmp_path) as db:
+    with sql.connect(tmp_path, tables=tmp_path / "tables") as db:
         yield db
 
 

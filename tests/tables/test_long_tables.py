@@ -8,6 +8,7 @@ import pytest
 from chalicelib.model.profile import Profile
 from chalicelib.tables import parts, records, spool, tidying, writers
 from chalicelib.tables.convert import convert
+from chalicelib.tables.readers import formats
 from tests.tables import encoders as e
 
 ROWS = 40_000
@@ -16,6 +17,11 @@ FIELDS = [{"name": "id", "type": "integer"}, {"name": "name"}]
 
 def lines(count=ROWS):
     return ["id,kind,day", *(f"{n},kind {n % 3},2024-01-{n % 28 + 1:02}" for n in range(2, count + 2))]
+
+
+@pytest.fixture(params=["in memory", "on disk"])
+def either_place(request, monkeypatch):
+    monkeypatch.setattr(formats, "_SHARE_IN_MEMORY", int(request.param == "in memory"))
 
 
 @pytest.fixture
@@ -36,7 +42,7 @@ def either_way(request, monkeypatch):
     monkeypatch.setattr(tidying, "_MANY_ROWS", 1 if request.param == "each value" else 2 * ROWS)
 
 
-def test_one_odd_cell_far_down_is_found_and_rows_keep_their_numbers(load, either_way):
+def test_one_odd_cell_far_down_is_found_and_rows_keep_their_numbers(load, either_way, either_place):
     rows = lines()
     rows[20_000], rows[25_000] = "", rows[0].upper()
     rows[30_000], rows[35_000] = "30001,kind 1\u00a0,31.01.2024", "35001,kind 1,2024-02-30"
@@ -49,7 +55,7 @@ def test_one_odd_cell_far_down_is_found_and_rows_keep_their_numbers(load, either
 @pytest.mark.parametrize(
     ("cell", "value"), [('"a""b"', 'a"b'), ("a\\b", "a\\b"), ('"a\nb"', "a\nb"), ("a\x01b", "a\x01b"), (" ", None)]
 )
-def test_one_cell_far_down_that_json_spells_another_way(written, either_way, cell, value):
+def test_one_cell_far_down_that_json_spells_another_way(written, either_way, either_place, cell, value):
     rows = lines()
     rows[-5] = f"0,{cell},2024-01-01"
     assert written(rows)[-5] == {"id": 0, "kind": value, "day": "2024-01-01"}
@@ -79,7 +85,7 @@ def test_rows_spooled_in_many_files_keep_their_order(load, monkeypatch, format):
     assert (loaded.types, loaded.texts) == (["integer", "string", "date"], [list(map(e.text, row)) for row in rows])
 
 
-def test_a_key_or_a_kind_first_seen_in_a_late_spool_file(load, monkeypatch):
+def test_a_key_or_a_kind_first_seen_in_a_late_spool_file(load, monkeypatch, either_place):
     monkeypatch.setattr(spool, "FILE_BYTES", 1)
     loaded = load(json.dumps([*({"id": n, "code": n} for n in range(ROWS)), {"id": ROWS, "code": "7", "more": [1]}]))
     assert loaded.types == ["integer", "string", "array"]
@@ -94,7 +100,7 @@ def test_an_element_first_seen_or_first_repeated_in_a_late_spool_file(load, monk
 
 
 @pytest.mark.parametrize("keys", [range(ROWS, -ROWS, -2), range(10**12, 10**12 - 50, -1), [10**30, 5], [1]])
-def test_parts_state_their_keys_and_bytes(tmp_path, keys):
+def test_parts_state_their_keys_and_bytes(tmp_path, either_place, keys):
     """The last cell is long enough for DuckDB to keep it apart from the others."""
     cells = [[str(key), "я" * (300_000 if key == keys[-1] else key % 4)] for key in keys]
     (source := tmp_path / "source").write_bytes(e.as_csv([["id", "name"], *cells]))
@@ -110,10 +116,11 @@ def test_parts_state_their_keys_and_bytes(tmp_path, keys):
     assert size == sum(len(cell.encode()) for row in cells for cell in row)
 
 
-def test_a_conversion_leaves_no_file_and_saves_no_row_in_its_database(tmp_path):
-    (source := tmp_path / "source").write_text("\n".join([*lines(), "x,,"]))
+def test_only_a_large_table_is_kept_on_disk_and_no_file_is_left(tmp_path, either_place):
+    (source := tmp_path / "source").write_text("\n".join([*lines(5 * ROWS), "x,,"]))
     profile = Profile.parse({"fields": [{"name": "id", "type": "integer"}, {"name": "kind", "case": "upper"}]})
     with convert(source, profile, scratch := tmp_path / "scratch") as result:
-        assert result.rows.accepted == ROWS
-        assert sum(path.stat().st_size for path in scratch.rglob("*") if path.is_file()) < 20_000
+        assert result.rows.accepted == 5 * ROWS
+        on_disk = sum(path.stat().st_size for path in scratch.rglob("*") if path.is_file()) > 20_000
+    assert on_disk == (formats._SHARE_IN_MEMORY == 0)
     assert not list(scratch.iterdir())

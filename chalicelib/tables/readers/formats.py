@@ -14,10 +14,11 @@ from typing import IO
 from chalicelib.model.errors import Invalid
 from chalicelib.model.profile import Format
 from chalicelib.model.schema import listed
-from chalicelib.tables import limits
+from chalicelib.tables import limits, sql
 from chalicelib.tables.cells import Reading, Table
 from chalicelib.tables.readers import dbf, text
 
+_SHARE_IN_MEMORY = 0.5  # A table takes about twice its file's bytes.
 _READERS = {
     **dict.fromkeys(("csv", "tsv"), "delimited"),
     **dict.fromkeys(("xlsx", "xls", "xlsb", "ods"), "workbook"),
@@ -188,5 +189,7 @@ def _text_kind(start: str) -> Format:
 
 def _read_as(kind: Format, path: Path, reading: Reading) -> Table:
     reading.source.format = kind
+    if path.stat().st_size > sql.memory_mb() * limits.MB * _SHARE_IN_MEMORY:
+        sql.keep_on_disk(reading.db)
     table: Table = import_module(f"{__package__}.{_READERS[kind]}").read(path, reading)
     return table
