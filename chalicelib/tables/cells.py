@@ -11,6 +11,8 @@ from chalicelib.model.profile import Profile, Source
 from chalicelib.model.schema import FieldType, Schema, fold
 from chalicelib.tables import limits, sql
 
+_SAMPLE_ROWS = 16_384
+
 
 @dataclass
 class Column:
@@ -44,6 +46,7 @@ class Reading:
     profile: Profile
     source: Source
     stop: sql.Stop
+    is_on_disk: bool = False
     _numbers: "count[int]" = field(default_factory=count)
 
     @property
@@ -66,7 +69,18 @@ class Reading:
 def create_cells(reading: Reading, expressions: Sequence[str], relation: str) -> None:
     limits.check_columns(len(expressions))
     selected = ", ".join(f"{text} AS c{n}" for n, text in enumerate(expressions or ["NULL::VARCHAR"]))
-    reading.db.execute(f"CREATE OR REPLACE TABLE cells AS SELECT {selected} FROM {relation}")
+    db, query = reading.db, f"SELECT {selected} FROM {relation}"
+    if not reading.is_on_disk:
+        db.execute(f"CREATE OR REPLACE TABLE cells AS {query}")
+        return
+    # Packing pays only for values that repeat.
+    repeats = sql.row(
+        db, f"SELECT approx_count_distinct(COLUMNS(*)) * 2 < count(*) FROM ({query} LIMIT {_SAMPLE_ROWS})"
+    )
+    packed = (
+        f"c{n} VARCHAR USING COMPRESSION {'dict_fsst' if pays else 'uncompressed'}" for n, pays in enumerate(repeats)
+    )
+    db.execute(f"CREATE OR REPLACE TABLE cells ({', '.join(packed)}); INSERT INTO cells {query}")
 
 
 def loose(label: str) -> str:

@@ -49,7 +49,6 @@ def connect(folder: Path, readable: Iterable[Path] = (), tables: Path | None = N
     if tables:
         db.execute(
             f"""SET fsync_mode = 'none'; SET enable_optimistic_write = false; PRAGMA disable_checkpoint_on_shutdown;
-            SET force_compression = 'dict_fsst';
             ATTACH {literal(tables)} AS work (ROW_GROUP_SIZE {_GROUP_ROWS}, RECOVERY_MODE no_wal_writes); USE work"""
         )
     db.execute(

@@ -191,5 +191,6 @@ def _read_as(kind: Format, path: Path, reading: Reading) -> Table:
     reading.source.format = kind
     if path.stat().st_size > sql.memory_mb() * limits.MB * _SHARE_IN_MEMORY:
         sql.keep_on_disk(reading.db)
+        reading.is_on_disk = True
     table: Table = import_module(f"{__package__}.{_READERS[kind]}").read(path, reading)
     return table
