@@ -180,6 +180,8 @@ def _key(schema: Schema, names: list[str]) -> tuple[list[int], str, str]:
 def _check_unique(db: sql.Connection, schema: Schema, names: list[str], rule: str, relation: str) -> None:
     positions, shown, whole = _key(schema, names)
     key = ", ".join(_exact(schema.fields[n], f"v{n}") for n in positions)
+    if [schema.fields[n].type for n in positions] == ["integer"] and _are_close_and_distinct(db, key):
+        return
     # Hashes are small, and rule out repeats in most files. Only rows that share one are then compared in full.
     if not sql.row(db, f"SELECT count(*) > count(DISTINCT hash({key})) FROM typed WHERE {whole}")[0]:
         return
@@ -188,6 +190,15 @@ def _check_unique(db: sql.Connection, schema: Schema, names: list[str], rule: st
         WHERE {whole} AND hash({key}) IN ({shared})) WHERE row > first_row"""
     message = f"'repeats the {'key' if rule == 'primaryKey' else 'value'} of row ' || first_row"
     _report(db, positions[0], ", ".join(names), "key", rule, message, repeats)
+
+
+def _are_close_and_distinct(db: sql.Connection, value: str) -> bool:
+    """Whole numbers that lie close together, as most ids do, each take a bit, in a third of the time of hashing."""
+    number = f"TRY_CAST({value} AS BIGINT)"
+    count, least, most = sql.row(db, f"SELECT count({value}), min({number}), max({number}) FROM typed")
+    if least is None or most - least >= min(count * 16, 2**29):
+        return False
+    return bool(sql.row(db, f"SELECT bit_count(bitstring_agg({number}, {least}, {most})) FROM typed")[0] == count)
 
 
 def _check_reference(

@@ -85,6 +85,28 @@ def test_rows_spooled_in_many_files_keep_their_order(load, monkeypatch, format):
     assert (loaded.types, loaded.texts) == (["integer", "string", "date"], [list(map(e.text, row)) for row in rows])
 
 
+@pytest.mark.parametrize(
+    "ids",
+    [
+        [1, 2, 3],
+        [-2, 0, 5],
+        [1, 2, 10**9],
+        [2**63 - 2, 2**63 - 1, 2**63],
+        [-(2**63), 1 - 2**63],
+        [-(2**63), 2**63 - 1],
+        [10**30, 1],
+        [10**30],
+        range(ROWS),
+    ],
+)
+def test_a_repeated_whole_number_is_found_however_the_others_lie(load, ids):
+    rows = ["id,name", *(f"{id},x" for id in ids)]
+    assert load("\n".join(rows), fields=FIELDS, primaryKey="id").rejects == []
+    for id in (ids[0], ids[-1]):
+        found = load("\n".join([*rows, f"{id},y"]), fields=FIELDS, primaryKey="id").rejects
+        assert found == [(len(rows) + 1, "id", str(id), "primaryKey")]
+
+
 def test_a_key_or_a_kind_first_seen_in_a_late_spool_file(load, monkeypatch, either_place):
     monkeypatch.setattr(spool, "FILE_BYTES", 1)
     loaded = load(json.dumps([*({"id": n, "code": n} for n in range(ROWS)), {"id": ROWS, "code": "7", "more": [1]}]))
