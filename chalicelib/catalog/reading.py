@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-import duckdb
-
 from chalicelib.catalog import disk, shelf
 from chalicelib.catalog.dictionaries import Version
 from chalicelib.catalog.shelf import Table
@@ -43,7 +41,9 @@ def desk(step: Context | None = None) -> Iterator[Desk]:
             step.on_stop(stop.stop)
         try:
             yield Desk(db, folder, stop)
-        except duckdb.OutOfMemoryException as error:
+        except sql.Error as error:
+            if not sql.lacks_room(error):
+                raise
             raise TooLarge("This needs more memory or disk than there is; ask for fewer columns or rows") from error
 
 

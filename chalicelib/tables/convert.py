@@ -10,8 +10,6 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-import duckdb
-
 from chalicelib.model import exact, filters
 from chalicelib.model.errors import Invalid, TooLarge
 from chalicelib.model.profile import Profile, Source
@@ -106,11 +104,11 @@ def convert(
             result = _convert(table, reading, published, dictionaries)
             stop.check()
             yield result
-        except duckdb.OutOfMemoryException as error:
-            raise TooLarge("The table needs more memory or disk than there is; load fewer columns or rows") from error
-        except duckdb.Error:
+        except sql.Error as error:
             stop.check()
-            raise
+            if not sql.lacks_room(error):
+                raise
+            raise TooLarge("The table needs more memory or disk than there is; load fewer columns or rows") from error
         finally:
             reading.db.close()
 

@@ -136,6 +136,13 @@ def copy(db: Connection, query: str, path: Path, options: str, narrow_options: s
             db.execute(f"SET threads = {_threads()}")
 
 
+def lacks_room(error: duckdb.Error) -> bool:
+    """Whether memory or disk ran out. In a commit, or in writing a file, only the message says so."""
+    in_writing = isinstance(error, duckdb.TransactionException | duckdb.IOException)
+    said = any(words in str(error) for words in ("memory_limit", "No space left"))
+    return isinstance(error, duckdb.OutOfMemoryException) or (in_writing and said)
+
+
 class Stop:
     """Lets another thread end a conversion. The working thread then raises `Conflict`."""
 

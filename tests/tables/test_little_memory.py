@@ -6,6 +6,7 @@ import random
 import pytest
 
 from chalicelib.model import exact
+from chalicelib.model.errors import TooLarge
 from chalicelib.model.profile import Profile
 from chalicelib.model.schema import Schema, SchemaField
 from chalicelib.tables import diff, large_diff, parts, records, sql, writers
@@ -69,6 +70,15 @@ def test_digests_find_the_same_changes_as_cells(db, tmp_path, monkeypatch, seed)
     expected = db.execute(f"FROM {diff.compare(old, new)}").fetchall()
     assert expected
     assert db.execute(f"FROM {large_diff.by_digest(db, old, new)}").fetchall() == expected
+
+
+@pytest.mark.parametrize("rows", [700, 1200])
+def test_rows_that_cannot_fit_are_refused_by_name(tmp_path, monkeypatch, rows):
+    monkeypatch.setenv("AWS_LAMBDA_FUNCTION_MEMORY_SIZE", "300")
+    (source := tmp_path / "source").write_text("id,text\n" + f"1,{'x' * 100_000}\n" * rows)
+    with pytest.raises(TooLarge, match="more memory"), convert(source, Profile(), tmp_path) as result:
+        writers.write(result.db, result.records, result.schema, tmp_path / "out.jsonl")
+    source.unlink()
 
 
 def test_the_widest_table_is_written_as_json(tmp_path, monkeypatch):
