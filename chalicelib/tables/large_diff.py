@@ -4,6 +4,7 @@ from secrets import token_hex
 
 import duckdb
 
+from chalicelib.model.schema import SchemaField
 from chalicelib.tables import diff, records, sql
 from chalicelib.tables.diff import Side
 from chalicelib.tables.parts import POSITION
@@ -21,7 +22,9 @@ def compare(db: sql.Connection, old: Side, new: Side) -> str:
 
 
 def by_digest(db: sql.Connection, old: Side, new: Side) -> str:
-    before, after = _digests(db, old, new, old), _digests(db, new, old, old)
+    types = diff.types(new.schema)
+    shared = [field for field in old.schema.fields if field.type == types.get(field.name)]
+    before, after = _digests(db, old, new, shared), _digests(db, new, old, shared)
     if not diff.share_key(old.schema, new.schema):
         added, removed = _table(db, _unmatched(after, before)), _table(db, _unmatched(before, after))
         return _table(db, "FROM " + diff.unkeyed(_texts(new, f"FROM {added}"), _texts(old, f"FROM {removed}")))
@@ -52,10 +55,9 @@ def _table(db: sql.Connection, query: str) -> str:
     return name
 
 
-def _digests(db: sql.Connection, side: Side, other: Side, model: Side) -> str:
-    """Each row's key, and a digest of its fields in `model`'s order, or null if no row of `other` can be equal."""
+def _digests(db: sql.Connection, side: Side, other: Side, shared: list[SchemaField]) -> str:
+    """Each row's key, and a digest of its `shared` fields, or null if no row of `other` can be equal."""
     ours, theirs, has_key = diff.types(side.schema), diff.types(other.schema), diff.share_key(side.schema, other.schema)
-    shared = [field for field in model.schema.fields if ours.get(field.name) == theirs.get(field.name)]
     empty = [f"{sql.name(name)} IS NULL" for name in ours if ours[name] != theirs.get(name)]
     comparable = " AND ".join([str(has_key or ours == theirs), *empty])
     key = "".join(f"{sql.name(name)}, " for name in side.schema.primary_key if has_key)

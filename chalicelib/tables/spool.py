@@ -27,7 +27,8 @@ class Spool:
         self._file = self._paths[0].open("wb")
         self._declared = 0
         self._pool = ThreadPoolExecutor(1)
-        self._loading: Future[None] = self._pool.submit(lambda: None)
+        self._loading: Future[None] = Future()
+        self._loading.set_result(None)  # A small table is loaded at the end, and starts no thread.
 
     def __enter__(self) -> Self:
         return self

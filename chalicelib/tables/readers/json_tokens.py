@@ -1,7 +1,7 @@
 """JSON objects into `cells`. Python cuts them into their values' bytes, and DuckDB loads those as lines of cells."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from itertools import accumulate, chain, repeat
 from pathlib import Path
 from typing import Any
@@ -21,7 +21,7 @@ Decode = Callable[[bytes], list[Any]]
 NULL = Raw(b"null")
 
 _SEPARATOR = b"\x1f"  # JSON cannot hold it unescaped.
-_LINE = b"\n-" + _SEPARATOR  # With a first cell of our own, so that no line is empty.
+_START = b"-" + _SEPARATOR  # A first cell of our own, so that no line is empty.
 _TYPES: dict[str, FieldType] = {'"': "string", "{": "object", "[": "array", "t": "boolean", "f": "boolean"}
 
 
@@ -61,10 +61,10 @@ class Tokens(Spool):
         return columns
 
     def _add(self, rows: list[Any]) -> None:
-        lines = _LINE.join(map(_SEPARATOR.join, rows))
-        if any(bracket in lines and _SEPARATOR + bracket in _SEPARATOR + lines for bracket in (b"{", b"[")):
-            lines = _LINE.join([_SEPARATOR.join(map(minified, row)) for row in rows])
-        self._write(b"-%b%b\n" % (_SEPARATOR, lines), len(self._keys))
+        lines = _lines(rows)
+        if any(bracket in lines and _SEPARATOR + bracket in lines for bracket in (b"{", b"[")):
+            lines = _lines(map(minified, row) for row in rows)
+        self._write(lines, len(self._keys))
 
     def _relation(self, paths: list[Path], width: int) -> str:
         """Lines from before a key was first seen are short, and are filled with nulls."""
@@ -77,6 +77,10 @@ class Tokens(Spool):
     def _columns(self, n: int) -> dict[str, str]:
         text = f"CASE WHEN starts_with(t{n}, '\"') THEN t{n} ->> '$' ELSE t{n} END"
         return {f"c{n} VARCHAR": text, f"initial{n} UTINYINT": f"ascii(t{n})"}
+
+
+def _lines(rows: Iterable[Iterable[Any]]) -> bytes:
+    return b"%b%b\n" % (_START, (b"\n" + _START).join(map(_SEPARATOR.join, rows)))
 
 
 def _decoder(keys: list[str]) -> Decode | None:
